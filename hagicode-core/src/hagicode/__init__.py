@@ -1,0 +1,94 @@
+"""Drives coding-agent CLIs through one typed event stream."""
+
+from hagicode import process, sync
+from hagicode._answers import Allow, Deny, defer
+from hagicode._contract.provider import Provider
+from hagicode._errors import (
+    ExecutableNotFound,
+    HagicodeError,
+    InvalidOption,
+    PoolTimeout,
+    TurnFailed,
+    UnknownProvider,
+    Unsupported,
+    UsageError,
+)
+from hagicode._event_json import event_from_json, event_to_json
+from hagicode._events import (
+    Choice,
+    Event,
+    Notice,
+    PermissionRequest,
+    PlanStep,
+    PlanUpdate,
+    Question,
+    QuestionRequest,
+    RequestResolved,
+    SessionStarted,
+    TextDelta,
+    ThoughtDelta,
+    ToolCall,
+    ToolResult,
+    ToolUpdate,
+    TurnEnded,
+    Unrecognized,
+    WorkItem,
+    WorkSnapshot,
+)
+from hagicode._options import McpServer, Options
+from hagicode._pool.pool import Pool, PoolPolicy
+from hagicode._pool.stats import PoolStats
+from hagicode._registry import providers
+from hagicode._results import Result, TurnError, Usage
+from hagicode._session.session import Session, Turn, open_session, run
+
+__all__ = [
+    "Allow",
+    "Choice",
+    "Deny",
+    "Event",
+    "ExecutableNotFound",
+    "HagicodeError",
+    "InvalidOption",
+    "McpServer",
+    "Notice",
+    "Options",
+    "PermissionRequest",
+    "PlanStep",
+    "PlanUpdate",
+    "Pool",
+    "PoolPolicy",
+    "PoolStats",
+    "PoolTimeout",
+    "Provider",
+    "Question",
+    "QuestionRequest",
+    "RequestResolved",
+    "Result",
+    "Session",
+    "SessionStarted",
+    "TextDelta",
+    "ThoughtDelta",
+    "ToolCall",
+    "ToolResult",
+    "ToolUpdate",
+    "Turn",
+    "TurnEnded",
+    "TurnError",
+    "TurnFailed",
+    "UnknownProvider",
+    "Unrecognized",
+    "Unsupported",
+    "Usage",
+    "UsageError",
+    "WorkItem",
+    "WorkSnapshot",
+    "defer",
+    "event_from_json",
+    "event_to_json",
+    "open_session",
+    "process",
+    "providers",
+    "run",
+    "sync",
+]

@@ -1,0 +1,44 @@
+"""What a caller says to a permission request or a question."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, Final
+
+import attrs
+
+from hagicode._events import PermissionRequest, QuestionRequest
+
+
+@attrs.frozen
+class Allow:
+    """Lets this one call run. `input` replaces its input, on providers with the capability `rewrite_input`."""
+
+    input: dict[str, Any] | None = None
+
+
+@attrs.frozen
+class Deny:
+    """Refuses the call. The model sees `message` where the CLI passes it on."""
+
+    message: str = "Permission was not granted."
+
+
+class Defer:
+    """The type of `defer`."""
+
+    def __call__(self, request: object) -> "Defer":
+        return self
+
+    def __repr__(self) -> str:
+        return "hagicode.defer"
+
+
+defer: Final = Defer()
+"""As a handler, or returned by one: leaves the request open for `session.answer`."""
+
+Decision = bool | Allow | Deny
+Answers = Mapping[str, str | Sequence[str]] | None
+PermissionHandler = Callable[[PermissionRequest], Decision | Defer | Awaitable[Decision | Defer]]
+QuestionHandler = Callable[[QuestionRequest], Answers | Defer | Awaitable[Answers | Defer]]
+
+Answer = Allow | Deny | dict[str, tuple[str, ...]] | None
+"""What a provider gets: a decision, the values for each answered question's text, or `None` for declined."""

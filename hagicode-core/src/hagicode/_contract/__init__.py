@@ -1,0 +1,1 @@
+"""What a plugin and the core agree on. `hagicode.plugin` is its public face."""

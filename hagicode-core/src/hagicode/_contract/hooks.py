@@ -1,0 +1,74 @@
+"""The hooks. All are synchronous and do no I/O; an implementation takes only the arguments that it needs."""
+
+# mypy: disable-error-code="empty-body"
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+from hagicode._answers import Answer
+from hagicode._contract.extras import HostTool, Launch, OutputType, Tap
+from hagicode._contract.provider import Command, Provider
+from hagicode._contract.signals import Mapped
+from hagicode._events import Event, Request
+from hagicode._options import McpServer, Options
+from hagicode._wire.values import Frame
+
+hookspec = pluggy.HookspecMarker("hagicode")
+hookimpl = pluggy.HookimplMarker("hagicode")
+
+
+@hookspec(firstresult=True)
+def describe_provider() -> Provider:
+    """The provider's name, options, capabilities and driver."""
+
+
+@hookspec(firstresult=True)
+def build_command(options: Options, scratch: Path, provider: Provider) -> Command | None:
+    """How to start the CLI, or `None` to attach to a running server. Raise `Unsupported` for what it cannot do."""
+
+
+@hookspec(firstresult=True)
+def map_event(frame: Frame, state: Any) -> Iterable[Mapped]:
+    """The events and signals for one frame. Sees every JSON object from the CLI, in order."""
+
+
+@hookspec(firstresult=True)
+def handle_question(request: Request, answer: Answer, state: Any) -> Iterable[Frame]:
+    """The frames that carry an answer or a permission decision to the CLI."""
+
+
+@hookspec(firstresult=True)
+def pool_fingerprint(options: Options) -> object:
+    """What must be equal for a warm process to be reused; `None` for never.
+
+    Without an implementation: the options apart from the per-lease ones, the resolved environment and the folder.
+    """
+
+
+@hookspec(firstresult=True)
+def describe_tools(functions: Sequence[Callable[..., Any]]) -> Sequence[HostTool]:
+    """The caller's `tools`, each with its schema."""
+
+
+@hookspec(firstresult=True)
+def serve_tools(tools: Sequence[HostTool], scratch: Path) -> AbstractAsyncContextManager[McpServer]:
+    """Serves host tools over MCP for the life of one process."""
+
+
+@hookspec(firstresult=True)
+def describe_output(output: Any) -> OutputType:
+    """The schema and the check for a turn's `output`."""
+
+
+@hookspec
+def tap_wire(launch: Launch) -> Tap | None:
+    """A function that gets all the traffic of one process."""
+
+
+@hookspec
+def watch_turn(provider: Provider, options: Options) -> Callable[[Event], None] | None:
+    """Called as a turn starts: a function that gets each of its events."""

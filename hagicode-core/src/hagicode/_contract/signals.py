@@ -1,0 +1,72 @@
+"""What a mapper tells the core, beside events."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from hagicode._events import Event, Outcome
+from hagicode._results import TurnError, Usage
+from hagicode._wire.jsonrpc import Reply
+from hagicode._wire.values import Frame
+
+if TYPE_CHECKING:
+    from hagicode._contract.driver import Wire
+
+
+@attrs.frozen
+class Send:
+    """Send this frame to the CLI."""
+
+    frame: Frame
+
+
+@attrs.frozen
+class Withdraw:
+    """The CLI no longer waits for this request."""
+
+    id: str
+    outcome: Outcome = "withdrawn"
+
+
+@attrs.frozen
+class NextMessage:
+    """Text from here on replaces the answer so far. A tool call implies this."""
+
+
+@attrs.frozen
+class End:
+    """The turn is over: failed if there is an `error`, else cancelled or completed.
+
+    `output` is the CLI's own structured value. `retire` says that the process must not serve another turn.
+    During the handshake, an `error` fails the start.
+    """
+
+    error: TurnError | None = None
+    cancelled: bool = attrs.field(default=False, kw_only=True)
+    output: Any = attrs.field(default=None, kw_only=True)
+    retire: bool = attrs.field(default=False, kw_only=True)
+
+
+@attrs.frozen
+class Alarm:
+    """Give `frame` to the mapper after `seconds`, unless the turn has ended.
+
+    The clock pauses while a request waits for a person. A new alarm replaces one of the same name, and
+    `seconds=None` clears it.
+    """
+
+    name: str
+    seconds: float | None
+    frame: Frame = attrs.field(factory=dict)
+
+
+@attrs.frozen
+class Task:
+    """Run this beside the reader, for example to call a host tool. Stopping the turn cancels it."""
+
+    run: "Callable[[Wire], Awaitable[object]]"
+
+
+Mapped = Event | Usage | Reply | Send | Withdraw | NextMessage | End | Alarm | Task
+"""What `map_event` gives. Each `Usage` is added to the turn's."""

@@ -1,0 +1,227 @@
+"""What a turn tells its caller."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+import attrs
+
+from hagicode._results import Result
+
+ToolKind = Literal["execute", "read", "edit", "search", "other"]
+Outcome = Literal["allowed", "denied", "answered", "declined", "timed_out", "withdrawn"]
+
+MAX_DEPTH = 64
+
+
+def _clipped(value: Any, room: int = MAX_DEPTH) -> Any:
+    """Cuts deep nesting, which would overflow the stack of whoever prints or stores the event."""
+    if isinstance(value, dict):
+        return {key: _clipped(item, room - 1) for key, item in value.items()} if room else None
+    if isinstance(value, list):
+        return [_clipped(item, room - 1) for item in value] if room else None
+    return value
+
+
+def _json_value(value: Any) -> Any:
+    return _clipped(value)
+
+
+@attrs.frozen
+class Event:
+    """The base of all events. `parent_id` is set on those of a subagent."""
+
+    type: ClassVar[str]
+    parent_id: str | None = attrs.field(default=None, kw_only=True)
+
+
+@attrs.frozen
+class SessionStarted(Event):
+    """A CLI process took up a conversation."""
+
+    type = "session.started"
+    session_id: str
+    resumed: bool = False
+
+
+@attrs.frozen
+class TextDelta(Event):
+    """A piece of the agent's speech. Joined, the pieces are the whole text, exactly once."""
+
+    type = "text.delta"
+    text: str
+
+
+@attrs.frozen
+class ThoughtDelta(Event):
+    """A piece of the agent's reasoning."""
+
+    type = "thought.delta"
+    text: str
+
+
+@attrs.frozen
+class ToolCall(Event):
+    """The agent calls a tool. Exactly one `ToolResult` follows."""
+
+    type = "tool.call"
+    id: str
+    name: str
+    kind: ToolKind = "other"
+    input: dict[str, Any] = attrs.field(factory=dict, converter=_json_value)
+
+
+@attrs.frozen
+class ToolUpdate(Event):
+    """Output of a running tool, since the last update."""
+
+    type = "tool.update"
+    id: str
+    output: str = ""
+    is_error: bool = False
+
+
+@attrs.frozen
+class ToolResult(Event):
+    """A tool call ended. `output` is its whole output."""
+
+    type = "tool.completed"
+    id: str
+    output: str = ""
+    is_error: bool = False
+
+
+@attrs.frozen
+class PermissionRequest(Event):
+    """The agent waits for leave to use a tool. `mcp_server` names the server that the tool belongs to, if known."""
+
+    type = "permission.request"
+    id: str
+    tool_call_id: str | None
+    tool: str
+    kind: ToolKind = "other"
+    input: dict[str, Any] = attrs.field(factory=dict, converter=_json_value)
+    paths: tuple[str, ...] = ()
+    mcp_server: str | None = attrs.field(default=None, kw_only=True)
+
+
+@attrs.frozen
+class Choice:
+    """One offered answer."""
+
+    label: str
+    description: str = ""
+
+
+@attrs.frozen
+class Question:
+    """One question. Answers are keyed by its `text`."""
+
+    text: str
+    header: str = ""
+    options: tuple[Choice, ...] = ()
+    multi_select: bool = False
+
+
+@attrs.frozen
+class QuestionRequest(Event):
+    """The agent waits for answers."""
+
+    type = "question.request"
+    id: str
+    questions: tuple[Question, ...]
+
+
+@attrs.frozen
+class RequestResolved(Event):
+    """A permission request or a question is no longer open."""
+
+    type = "request.resolved"
+    id: str
+    outcome: Outcome
+
+
+@attrs.frozen
+class PlanStep:
+    text: str
+    status: Literal["pending", "in_progress", "completed"] = "pending"
+
+
+@attrs.frozen
+class PlanUpdate(Event):
+    """The agent's whole plan."""
+
+    type = "plan.update"
+    steps: tuple[PlanStep, ...]
+
+
+@attrs.frozen
+class WorkItem:
+    """A piece of background work. Times are seconds since the epoch; `blocking` says that the turn waits for it."""
+
+    id: str
+    kind: Literal["subagent", "command", "monitor"]
+    title: str = ""
+    status: Literal["running", "completed", "failed", "stopped"] = "running"
+    parent_id: str | None = attrs.field(default=None, kw_only=True)
+    command: str | None = attrs.field(default=None, kw_only=True)
+    summary: str | None = attrs.field(default=None, kw_only=True)
+    started_at: float | None = attrs.field(default=None, kw_only=True)
+    deadline_at: float | None = attrs.field(default=None, kw_only=True)
+    blocking: bool = attrs.field(default=True, kw_only=True)
+
+
+@attrs.frozen
+class WorkSnapshot(Event):
+    """All the background work of this turn."""
+
+    type = "work.snapshot"
+    items: tuple[WorkItem, ...]
+
+
+@attrs.frozen
+class Notice(Event):
+    """Something worth showing that is not speech. `status` is the HTTP status behind a retry."""
+
+    type = "notice"
+    kind: Literal["retry", "compaction", "warning"]
+    message: str
+    status: int | None = attrs.field(default=None, kw_only=True)
+
+
+@attrs.frozen
+class Unrecognized(Event):
+    """A frame that the provider does not know."""
+
+    type = "unrecognized"
+    frame: Any = attrs.field(converter=_json_value)
+
+
+@attrs.frozen
+class TurnEnded(Event):
+    """Always the last event of a turn, exactly once."""
+
+    type = "turn.ended"
+    result: Result
+
+
+Request = PermissionRequest | QuestionRequest
+
+EVENT_TYPES: Mapping[str, type[Event]] = {
+    cls.type: cls
+    for cls in (
+        SessionStarted,
+        TextDelta,
+        ThoughtDelta,
+        ToolCall,
+        ToolUpdate,
+        ToolResult,
+        PermissionRequest,
+        QuestionRequest,
+        RequestResolved,
+        PlanUpdate,
+        WorkSnapshot,
+        Notice,
+        Unrecognized,
+        TurnEnded,
+    )
+}

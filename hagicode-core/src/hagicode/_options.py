@@ -1,0 +1,107 @@
+"""The options that every provider takes."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import attrs
+from attrs import field
+
+from hagicode._answers import PermissionHandler, QuestionHandler
+from hagicode._errors import InvalidOption
+from hagicode._option_fields import normalized, option
+
+
+def _normalize_fields(instance: Any) -> None:
+    for attribute in attrs.fields(type(instance)):
+        value = getattr(instance, attribute.name)
+        if value is not attribute.default:
+            object.__setattr__(instance, attribute.name, normalized(attribute.name, attribute.type, value))
+
+
+@attrs.frozen(kw_only=True)
+class McpServer:
+    """An MCP server: a `command` that the CLI starts, or a `url`. A mapping with these keys works too."""
+
+    command: str | None = None
+    args: Sequence[str] = ()
+    env: Mapping[str, str] = field(factory=dict, repr=False)
+    url: str | None = None
+    headers: Mapping[str, str] = field(factory=dict, repr=False)
+    type: Literal["stdio", "http", "sse"] | None = None
+
+    def __attrs_post_init__(self) -> None:
+        _normalize_fields(self)
+        if bool(self.command) == bool(self.url):
+            raise InvalidOption("An MCP server needs either `command` or `url`.")
+        if self.type is None:
+            object.__setattr__(self, "type", "stdio" if self.command else "http")
+        if (self.type == "stdio") != bool(self.command):
+            raise InvalidOption(f"An MCP server of type {self.type} needs `{'url' if self.command else 'command'}`.")
+
+
+@attrs.frozen(kw_only=True)
+class Options:
+    """The common options. A provider's subclass adds its own and sets `provider` to its name.
+
+    Values are checked against their annotations, so a subclass needs no converters.
+    """
+
+    provider: ClassVar[str | None] = None
+
+    cwd: str | Path | None = field(default=None, metadata=option("The folder that the agent works in."))
+    model: str | None = field(default=None, metadata=option("The model, as the CLI names it."))
+    system_prompt: str | None = field(default=None, metadata=option("Added to the CLI's own system prompt."))
+    executable: str | Path | None = field(default=None, metadata=option("The CLI's name or path."))
+    extra_args: Sequence[str] = field(default=(), metadata=option("More arguments for the CLI."))
+    env: Mapping[str, str | None] = field(
+        factory=dict, repr=False, metadata=option("Environment variables; a value of None unsets one.")
+    )
+    inherit_env: bool = field(default=True, metadata=option("False starts from an empty environment."))
+    resume: str | None = field(default=None, metadata=option("Continue this conversation.", per_lease=True))
+    session_id: str | None = field(default=None, metadata=option("The id for a new conversation.", per_lease=True))
+    permissions: Literal["ask", "edits", "allow"] = field(
+        default="ask", metadata=option("What runs without asking: nothing, edits inside cwd, or everything.")
+    )
+    on_permission: PermissionHandler | None = field(
+        default=None, metadata=option("Decides permission requests.", per_lease=True)
+    )
+    on_question: QuestionHandler | None = field(default=None, metadata=option("Answers questions.", per_lease=True))
+    timeout: float | None = field(default=None, metadata=option("Seconds for a whole turn.", per_lease=True))
+    idle_timeout: float | None = field(
+        default=None, metadata=option("Seconds that the CLI may stay silent in a turn.", per_lease=True)
+    )
+    answer_timeout: float | None = field(
+        default=1800, metadata=option("Seconds that a request waits for its answer.", per_lease=True)
+    )
+    start_timeout: float | None = field(
+        default=90, metadata=option("Seconds for the CLI to start and shake hands.", per_lease=True)
+    )
+    trust_project: bool | None = field(
+        default=None, metadata=option("Whether the checkout's own hooks and settings apply; None is the CLI's default.")
+    )
+    mcp_servers: Mapping[str, McpServer] = field(factory=dict, metadata=option("MCP servers, by name."))
+    tools: Sequence[Callable[..., Any]] = field(default=(), metadata=option("Python functions for the agent to call."))
+    plugins: Sequence[object] = field(default=(), metadata=option("Plugins for this session only."))
+    keep_detached: bool = field(default=False, metadata=option("Let nohup children and daemons outlive the session."))
+    ownership_file: str | Path | None = field(
+        default=None, metadata=option("List the CLI's process in this file, for reap_orphans.")
+    )
+
+    def __attrs_post_init__(self) -> None:
+        _normalize_fields(self)
+        for name in ("timeout", "idle_timeout", "answer_timeout", "start_timeout"):
+            if (seconds := getattr(self, name)) is not None and not seconds > 0:
+                raise InvalidOption(f"`{name}` is {seconds}; give a positive number of seconds, or None.")
+        for name in ("resume", "session_id", "model"):
+            # These reach a command line, where a leading dash would make them a flag.
+            if (text := getattr(self, name)) is not None and (not text.strip() or text.startswith("-")):
+                raise InvalidOption(f"`{name}` is {text!r}; it cannot be empty or start with a dash.")
+        if self.resume and self.session_id:
+            raise InvalidOption("Give `resume` to continue a conversation or `session_id` to name a new one, not both.")
+
+    @property
+    def workdir(self) -> Path:
+        """`cwd` as an absolute path without links."""
+        return Path(os.path.realpath(os.path.expanduser(self.cwd or ".")))

@@ -1,0 +1,1 @@
+"""Warm sessions, kept by key."""

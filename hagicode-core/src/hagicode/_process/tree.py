@@ -1,0 +1,161 @@
+"""Finds and kills everything that a process started.
+
+The guardian runs this file as a script, so it imports nothing of hagicode.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import sys
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+import psutil
+
+_GONE = (psutil.Error, OSError)
+_SAME_START = 0.005  # Start times count in hundredths of a second.
+_MAX_ROUNDS = 20
+
+_start_times: dict[tuple[int, int], float] = {}
+
+
+class Tree(NamedTuple):
+    """A process and its offspring, which inherit the environment variable `marker`."""
+
+    marker: str
+    pid: int = 0
+    started: float = 0
+    keep_detached: bool = False
+    scratch: str | None = None
+
+
+def start_time(pid: int) -> float | None:
+    """With the id, this identifies a process. On Linux it counts from boot, so that setting the clock is harmless."""
+    try:
+        created = psutil.Process(pid).create_time()
+        return round(created - psutil.boot_time(), 2) if psutil.LINUX else created
+    except _GONE:
+        return None
+
+
+def is_running(pid: int, started: float) -> bool:
+    now = start_time(pid)
+    return now is not None and abs(now - started) < _SAME_START and bool(alive(_processes([pid])))
+
+
+def alive(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
+    found = []
+    for process in processes:
+        with contextlib.suppress(*_GONE):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+    return found
+
+
+def _processes(pids: Iterable[int]) -> list[psutil.Process]:
+    found = []
+    for pid in pids:
+        with contextlib.suppress(*_GONE):
+            found.append(psutil.Process(pid))
+    return found
+
+
+def _all_start_times(skipped: Collection[int]) -> dict[int, float]:
+    global _start_times  # noqa: PLW0603
+    if not psutil.LINUX:
+        return {pid: start_time(pid) or 0 for pid in psutil.pids() if pid not in skipped}
+    # Reading every process for every close would cost more than a turn. A reused id gets a new inode.
+    with os.scandir("/proc") as entries:
+        keys = [(int(entry.name), entry.inode()) for entry in entries if entry.name.isdigit()]
+    known = _start_times
+    _start_times = times = {
+        key: known[key] if key in known else start_time(key[0]) or 0 for key in keys if key[0] not in skipped
+    }
+    return {pid: started for (pid, _), started in times.items()}
+
+
+def _ignores_hangup(pid: int) -> bool:
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/status", "rb") as status:
+        return any(line.startswith(b"SigIgn:") and int(line.split()[1], 16) & 1 for line in status)
+    return False
+
+
+def members(tree: Tree, known: Iterable[psutil.Process] = (), others: Collection[int] = ()) -> list[psutil.Process]:
+    """The live processes of `tree`: its root, `known` ones, those in its session or with its marker, and theirs.
+
+    `others` are ids that are certainly not among them.
+    """
+    times = _all_start_times(others)
+    is_root = abs(times.get(tree.pid, -1) - tree.started) < _SAME_START
+    recent = _processes(pid for pid, at in times.items() if at > tree.started - _SAME_START and pid != os.getpid())
+    found = {process.pid: process for process in alive(known)}
+    children: dict[int, list[psutil.Process]] = {}
+    for process in recent:
+        with contextlib.suppress(*_GONE):
+            if is_root and process.pid == tree.pid:
+                found[process.pid] = process
+                continue
+            children.setdefault(process.ppid(), []).append(process)
+            if tree.keep_detached:
+                continue
+            in_session = is_root and hasattr(os, "getsid") and os.getsid(process.pid) == tree.pid
+            if in_session or tree.marker in process.environ():
+                found[process.pid] = process
+    parents = list(found)
+    while parents:
+        parent = parents.pop()
+        for child in children.pop(parent, ()):
+            if not (tree.keep_detached and _ignores_hangup(child.pid) and not _ignores_hangup(tree.pid)):
+                found[child.pid] = child
+                parents.append(child.pid)
+    return alive(found.values())
+
+
+def send(processes: Iterable[psutil.Process], action: str) -> None:
+    """psutil checks the start time before each signal, so a reused id is never hit."""
+    for process in processes:
+        with contextlib.suppress(*_GONE):
+            getattr(process, action)()
+
+
+def kill(tree: Tree, known: Iterable[psutil.Process] = (), others: Collection[int] = ()) -> list[psutil.Process]:
+    """Freezes the tree until no new member turns up, so that none can fork away, and then kills it."""
+    frozen: list[psutil.Process] = []
+    seeds = list(known)
+    try:
+        for _ in range(_MAX_ROUNDS):
+            fresh = [process for process in members(tree, seeds + frozen, others) if process not in frozen]
+            if not fresh:
+                break
+            frozen += fresh
+            send(fresh, "suspend")
+    finally:
+        send(frozen, "kill")
+    return frozen
+
+
+def _guard() -> None:
+    """Follows the host's list of trees on stdin. The pipe closes however the host ends."""
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        signal.signal(getattr(signal, name), signal.SIG_IGN)
+    trees: dict[str, Tree] = {}
+    for line in sys.stdin:
+        with contextlib.suppress(ValueError):  # The host may die in mid-line.
+            entry = json.loads(line)
+            if isinstance(entry, str):
+                trees.pop(entry, None)
+            else:
+                trees[entry[0]] = Tree(*entry)
+    # With many trees the search takes a while; no agent may act meanwhile.
+    roots = {tree.pid for tree in trees.values() if tree.pid and is_running(tree.pid, tree.started)}
+    send(_processes(roots), "suspend")
+    for tree in trees.values():
+        kill(tree, others=roots - {tree.pid})
+        if tree.scratch:
+            shutil.rmtree(tree.scratch, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    _guard()

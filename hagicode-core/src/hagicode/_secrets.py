@@ -1,0 +1,30 @@
+"""Finds the keys that a session holds, so that they can be kept out of what we report."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+import attrs
+
+from hagicode._options import Options
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTHORIZATION|COOKIE", re.IGNORECASE)
+_SHORTEST = 6  # Anything shorter is a switch such as "true", and masking it would mangle ordinary text.
+
+
+def secrets_in(options: Options, env: Mapping[str, str]) -> tuple[str, ...]:
+    """Longest first, so that a key which contains another is masked whole."""
+    found = [getattr(options, field.name) for field in attrs.fields(type(options)) if field.metadata.get("secret")]
+    named = list(env.items())
+    for server in options.mcp_servers.values():
+        named += [*server.env.items(), *server.headers.items()]
+    for name, value in named:
+        if _SECRET_NAME.search(name) and not value.isdigit():
+            found += [value, value.removeprefix("Bearer ")]
+    keys = {value for value in found if isinstance(value, str) and len(value) >= _SHORTEST}
+    return tuple(sorted(keys, key=len, reverse=True))
+
+
+def masked(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "<secret>")
+    return text

@@ -1,0 +1,239 @@
+"""The life of one CLI process, from spawn to the end of its tree."""
+
+import codecs
+import contextlib
+import functools
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from typing import Any
+
+import anyio
+from anyio.abc import ByteReceiveStream, Process
+
+from hagicode._contract.driver import Driver, ProcessExited, Relaunch
+from hagicode._contract.signals import End
+from hagicode._errors import HagicodeError, UsageError
+from hagicode._options import Options
+from hagicode._process.containment import Containment
+from hagicode._process.spawn import PIPE_ERRORS, spawn
+from hagicode._prompt import Prompt
+from hagicode._results import TurnError
+from hagicode._session.launch import Plan, prepare
+from hagicode._session.link import Link
+from hagicode._session.setup import Setup
+from hagicode._tasks import Detached
+from hagicode._wire.framing import FrameTooLarge
+
+log = logging.getLogger("hagicode")
+
+# With the interrupt's second and the containment's own waits, these add up to less than the promised 3 s.
+_DRIVER_CLOSE_SECONDS = 0.3
+_EXIT_SECONDS = 0.6
+
+_LAST_WORDS_SECONDS = 0.3
+_READ_BYTES = 16 * 1024  # Larger reads make batches that no longer fit the CPU's cache.
+_LARGE_READ_BYTES = 1024 * 1024
+
+
+class Lost(Exception):
+    """The connection is unusable."""
+
+    def __init__(self, error: TurnError) -> None:
+        self.error = error
+
+
+class _OneShot(Driver[Options, Any]):
+    """For a provider without a driver: one process a turn, with the prompt on stdin."""
+
+    async def prompt(self, prompt: Prompt) -> None:
+        await self.wire.write(prompt.text.encode(errors="replace"))
+        await self.wire.close_stdin()
+
+
+class Connection:
+    link: Link
+    driver: Driver[Any, Any]
+
+    def __init__(self, setup: Setup, options: Options, on_fault: Callable[[TurnError], None]) -> None:
+        self.error: TurnError | None = None
+        self._setup, self._options, self._on_fault = setup, options, on_fault
+        self._problem: Exception | None = None
+        self._containment: Containment | None = None
+        self._driving: set[anyio.CancelScope] = set()
+        self._is_open = False
+        self._spawned, self._closing = anyio.Event(), anyio.Event()
+        self._life = Detached(self._live)
+
+    @property
+    def usable(self) -> bool:
+        return not self._closing.is_set()
+
+    @property
+    def session_id(self) -> str | None:
+        return self.link.session_id if hasattr(self, "link") else None
+
+    async def open(self) -> None:
+        await self._spawned.wait()
+        if isinstance(self._problem, HagicodeError):
+            raise self._problem
+        if self._problem is not None:
+            raise UsageError(f"{self._setup.provider.name} could not be set up: {self._problem!r}") from self._problem
+        await self.drive(self.driver.open)
+        if self.error is not None:
+            raise Lost(self.error)
+        self._is_open = True
+
+    async def drive(self, method: Callable[[], Awaitable[None]], *, passing: tuple[type[Exception], ...] = ()) -> None:
+        """Runs a method of the driver. Raises `Lost` if it fails, or if the process goes away meanwhile."""
+        with anyio.move_on_after(None if self.usable else _LAST_WORDS_SECONDS) as scope:
+            self._driving.add(scope)
+            try:
+                return await method()
+            except ProcessExited:
+                pass
+            except Exception as error:
+                if isinstance(error, (Relaunch, UsageError, *passing)):
+                    raise
+                self.fail(self.link.diagnostics.of_exception(error))
+            finally:
+                self._driving.discard(scope)
+        raise Lost(self.error or TurnError("crashed", "The session was closed"))
+
+    def fail(self, error: TurnError) -> None:
+        """Kills the tree at once, and tells whoever waits for it."""
+        if not self.usable:
+            return
+        self.error = self.link.diagnostics.complete(error)
+        self.kill()
+        self.link.emit(End(self.error, retire=True))
+        log.info("%s: the process was dropped (%s)", self._setup.provider.name, error.kind)
+        if self._is_open:
+            self._on_fault(self.error)
+
+    def kill(self) -> None:
+        if self._containment is not None:
+            self._containment.kill()
+        self.retire()
+
+    def retire(self) -> None:
+        """Starts an orderly end."""
+        self._closing.set()
+        if hasattr(self, "link"):
+            self.link.draining = True
+            self.link.may_read.fire()
+            self.link.hang_up(self.error.exit_code if self.error else None)
+        for scope in self._driving:
+            scope.deadline = min(scope.deadline, anyio.current_time() + _LAST_WORDS_SECONDS)
+
+    async def close(self) -> None:
+        self.retire()
+        await self._life.wait()
+
+    async def _live(self) -> None:
+        try:
+            async with AsyncExitStack() as stack:
+                try:
+                    plan = await prepare(self._setup, self._options, stack)
+                    await self._serve(plan, stack)
+                except Exception as error:  # Caught inside, or a task group on the stack would wrap it.
+                    self._problem = error
+        finally:
+            self._closing.set()
+            self._spawned.set()
+
+    async def _serve(self, plan: Plan, stack: AsyncExitStack) -> None:
+        provider, options = self._setup.provider, plan.options
+        tasks = anyio.create_task_group()
+        self.link = link = Link(self._setup, plan, tasks, self.fail)
+        link.on_idle_end = self._end_outside_a_turn
+        self.driver = (provider.driver or _OneShot)(link, options, link.state)
+        process = None
+        if plan.executable is not None and self.usable:
+            self._containment = Containment(
+                keep_detached=options.keep_detached, ownership_file=options.ownership_file, scratch=plan.scratch
+            )
+            process = await stack.enter_async_context(
+                spawn(plan.executable, plan.args, cwd=options.workdir, env=plan.env, containment=self._containment)
+            )
+            link.stdin = process.stdin
+            log.debug("%s: started process %d", provider.name, process.pid)
+        async with tasks:
+            link.start(functools.partial(link.transmit_queued, self.driver.transmit))
+            if process is not None:
+                link.start(functools.partial(self._watch, process))
+            self._spawned.set()
+            await self._closing.wait()
+            await self._shut_down(process)
+            tasks.cancel_scope.cancel()
+        link.record("exit", None if process is None else process.returncode)
+
+    def _end_outside_a_turn(self, end: End) -> None:
+        if end.retire or (end.error and not self._is_open):
+            self.fail(end.error or TurnError("protocol", "The process can serve no further turn"))
+
+    async def _shut_down(self, process: Process | None) -> None:
+        with anyio.move_on_after(_DRIVER_CLOSE_SECONDS), contextlib.suppress(Exception):
+            await self.driver.close()
+        if process is None or self._containment is None:
+            return
+        if process.returncode is None and self.error is None and self._setup.provider.framing != "text":
+            self._containment.note_members()
+            with anyio.move_on_after(_EXIT_SECONDS):
+                await self.link.close_stdin()
+                await process.wait()
+        await self._containment.end()
+        with anyio.move_on_after(0.1):
+            await process.wait()
+
+    async def _watch(self, process: Process) -> None:
+        """Follows the exit as well as the pipes, which a grandchild can keep open."""
+        assert process.stdout and process.stderr and self._containment
+        link, open_pipes = self.link, {process.stdout, process.stderr}
+        exit_wait = anyio.CancelScope()
+
+        async def read(reader: Callable[[ByteReceiveStream], Awaitable[None]], stream: ByteReceiveStream) -> None:
+            await reader(stream)
+            open_pipes.discard(stream)
+            if stream is process.stdout:
+                exit_wait.deadline = anyio.current_time() + _EXIT_SECONDS
+
+        link.start(functools.partial(read, self._read_frames, process.stdout))
+        link.start(functools.partial(read, self._read_stderr, process.stderr))
+        with exit_wait:
+            await process.wait()
+        if not self.usable:
+            return
+        exit_code = process.returncode
+        link.draining = True
+        link.may_read.fire()
+        self._containment.kill()
+        for _ in range(50):  # Counted, not timed: a blocked event loop must not cost the last frames.
+            if not open_pipes:
+                break
+            await anyio.sleep(0.01)
+        version = None
+        if exit_code and not link.heard_a_frame and link.diagnostics.blames_arguments:
+            with anyio.move_on_after(1), contextlib.suppress(HagicodeError):
+                version = await link.version()
+        self.fail(link.diagnostics.crash(exit_code, version))
+
+    async def _read_frames(self, stdout: ByteReceiveStream) -> None:
+        link, framer = self.link, self.link.framer
+        while True:
+            try:
+                data = await stdout.receive(_READ_BYTES if len(framer.pending) < _READ_BYTES else _LARGE_READ_BYTES)
+            except PIPE_ERRORS:
+                return link.receive(framer.finish(), 0)
+            try:
+                link.receive(framer.feed(data), len(data))
+            except FrameTooLarge as error:
+                return self.fail(TurnError("protocol", str(error)))
+            await link.wait_for_room()
+
+    async def _read_stderr(self, stderr: ByteReceiveStream) -> None:
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        with contextlib.suppress(*PIPE_ERRORS):
+            async for data in stderr:
+                self.link.diagnostics.add(data)
+                self.link.record("err", decoder.decode(data))

@@ -1,0 +1,130 @@
+"""One conversation, across however many processes it takes."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+import anyio
+import attrs
+
+from hagicode._answers import Answers, Decision
+from hagicode._contract.driver import Relaunch
+from hagicode._errors import HagicodeError, TurnFailed, UsageError
+from hagicode._events import Notice
+from hagicode._options import Options
+from hagicode._prompt import Prompt
+from hagicode._results import Result, TurnError
+from hagicode._session.connection import Connection, Lost
+from hagicode._session.launch import check_launch
+from hagicode._session.setup import Setup
+from hagicode._tasks import Detached
+
+
+class RunningTurn(Protocol):
+    async def interrupt(self) -> None: ...
+    async def steer(self, prompt: Prompt) -> None: ...
+    def answer(self, request_id: str, answer: Decision | Answers) -> bool: ...
+
+
+class Conversation:
+    def __init__(
+        self, setup: Setup, *, resume: str | None = None, on_fault: Callable[[TurnError], None] = lambda error: None
+    ) -> None:
+        self.setup, self.on_fault = setup, on_fault
+        self.turn: RunningTurn | None = None
+        self.turn_slot = anyio.Semaphore(1)
+        self._id = resume or setup.options.resume
+        # A CLI saves a conversation only once it has had a prompt.
+        self.has_history = self._id is not None
+        self._connection: Connection | None = None
+        self._changes: dict[str, Any] = {}
+        self._connecting = anyio.Lock(fast_acquire=True)
+        self._closer: Detached | None = None
+
+    @property
+    def id(self) -> str | None:
+        return (self._connection and self._connection.session_id) or self._id
+
+    @property
+    def is_warm(self) -> bool:
+        return self._connection is not None and self._connection.usable
+
+    async def open(self) -> None:
+        """Completes the handshake or raises `TurnFailed`."""
+        if self.setup.provider.driver is None:  # Its process comes with the prompt; only check that it could start.
+            return check_launch(self.setup)
+        try:
+            await self.connect()
+        except Lost as lost:
+            raise TurnFailed(Result(status="failed", error=lost.error, session_id=self.id)) from None
+
+    async def reuse(self) -> None:
+        """Lets the driver prepare a warm process for a new lease, and drops the process if it cannot."""
+        async with self._connecting:
+            if (connection := self._connection) is None or not connection.usable:
+                return
+            try:
+                with anyio.fail_after(self.setup.options.start_timeout):
+                    await connection.drive(connection.driver.reuse)
+            except (Lost, HagicodeError, TimeoutError):
+                connection.fail(TurnError("protocol", "The warm process could not be prepared again"))
+
+    async def connect(self) -> Connection:
+        async with self._connecting:
+            if self._connection is not None and self._connection.usable:
+                return self._connection
+            try:
+                return await self._start()
+            except Relaunch as relaunch:
+                self._changes.update(relaunch.changes)
+            try:
+                return await self._start()
+            except Relaunch as relaunch:
+                raise Lost(TurnError("protocol", str(relaunch))) from None
+
+    def relaunch(self, changes: Mapping[str, Any]) -> None:
+        self._changes.update(changes)
+        if self._connection is not None:
+            self._connection.retire()
+
+    async def _start(self) -> Connection:
+        self._id = self.id
+        if self._connection is not None:
+            await self._connection.close()  # Some CLIs allow a conversation only one writer.
+        if self._closer is not None:
+            raise UsageError("This session is closed. Use it inside its `async with` block.")
+        options = self._next_options()
+        self._connection = connection = Connection(self.setup, options, self.on_fault)
+        try:
+            with anyio.move_on_after(options.start_timeout) as limit:
+                await connection.open()
+            if limit.cancelled_caught:
+                error = TurnError("timeout", f"{self.setup.provider.name} did not start in {options.start_timeout:g} s")
+                raise Lost(connection.link.diagnostics.complete(error) if hasattr(connection, "link") else error)
+        except BaseException:
+            connection.kill()
+            await connection.close()
+            raise
+        notice = functools.partial(Notice, "warning")
+        connection.link.emit(*map(notice, self.setup.warnings))
+        if self.has_history and not options.resume:
+            connection.link.emit(notice(f"{self.setup.provider.name} cannot resume, so this turn starts afresh."))
+        return connection
+
+    def _next_options(self) -> Options:
+        changes = dict(self._changes)
+        if self.has_history and self._id and "resume" in self.setup.provider.capabilities:
+            changes.update(resume=self._id, session_id=None)
+        return attrs.evolve(self.setup.options, **changes) if changes else self.setup.options
+
+    async def close(self) -> None:
+        """Stops the turn and ends the process. It goes on to its end even if the caller is cancelled twice."""
+        if self._closer is None:
+            self._closer = Detached(self._close)
+        await self._closer.wait()
+
+    async def _close(self) -> None:
+        if self.turn is not None:
+            await self.turn.interrupt()
+        if self._connection is not None:
+            await self._connection.close()

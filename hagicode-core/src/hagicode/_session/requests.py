@@ -1,0 +1,146 @@
+"""The open permission requests and questions of a turn. Each gets exactly one outcome."""
+
+import functools
+import logging
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import anyio
+
+from hagicode._answers import Allow, Answer, Deny, defer
+from hagicode._contract.extras import HOST_SERVER
+from hagicode._errors import InvalidOption
+from hagicode._events import Event, Outcome, PermissionRequest, QuestionRequest, Request, RequestResolved
+from hagicode._session.clock import TurnClock
+from hagicode._session.link import Link
+from hagicode._session.setup import Setup
+from hagicode._tasks import Detached, call_handler
+
+log = logging.getLogger("hagicode")
+
+_HANDLER_EXIT_SECONDS = 0.1
+
+
+def _is_allowed_by_policy(request: PermissionRequest, setup: Setup) -> bool:
+    options = setup.options
+    if options.permissions == "allow" or (setup.host_tools and request.mcp_server == HOST_SERVER):
+        return True
+    if options.permissions != "edits" or request.kind != "edit" or not request.paths:
+        return False
+    # Whoever may edit Git's hooks or the CLI's own settings can run anything.
+    guarded = {name.lower() for name in (".git", *setup.provider.settings_paths)}
+    root = options.workdir
+    for path in request.paths:
+        if "\0" in path:
+            return False
+        target = Path(os.path.realpath(root / os.path.expanduser(path)))
+        if not target.is_relative_to(root) or guarded & {part.lower() for part in target.relative_to(root).parts}:
+            return False
+    return True
+
+
+def _decision(value: object, setup: Setup) -> Allow | Deny:
+    if isinstance(value, bool):
+        return Allow() if value else Deny()
+    if not isinstance(value, Allow | Deny):
+        raise InvalidOption(f"A permission request takes a bool, Allow or Deny, not {type(value).__name__}.")
+    if isinstance(value, Allow) and value.input is not None:
+        setup.require("rewrite_input", "`Allow(input=...)`")
+    return value
+
+
+def _answers(value: object, request: QuestionRequest) -> dict[str, tuple[str, ...]] | None:
+    if value is None:
+        return None
+    if not isinstance(value, Mapping):
+        raise InvalidOption(f"A question takes {{question text: answer}} or None, not {type(value).__name__}.")
+    asked = {question.text: question for question in request.questions}
+    answers = {}
+    for text, given in value.items():
+        values = (given,) if isinstance(given, str) else given
+        if text not in asked:
+            raise InvalidOption(f"An answer's key must be the text of one of the questions: {list(asked)}.")
+        if not isinstance(values, Sequence) or not all(isinstance(item, str) for item in values):
+            raise InvalidOption("An answer is a label, a list of labels, or free text.")
+        if len(values) > 1 and not asked[text].multi_select:
+            raise InvalidOption(f"The question {text!r} takes one answer.")
+        if any(values):
+            answers[text] = tuple(filter(None, values))
+    return answers or None
+
+
+class Requests:
+    def __init__(self, setup: Setup, clock: TurnClock, publish: Callable[[Event], None]) -> None:
+        self._setup, self._clock, self._publish = setup, clock, publish
+        self._open: dict[str, tuple[Request, Link]] = {}
+        self._waiters: dict[str, Detached] = {}
+
+    def add(self, request: Request, link: Link) -> None:
+        if request.id in self._open:
+            return
+        self._open[request.id] = (request, link)
+        self._clock.set_paused(True)
+        self._publish(request)
+        options = self._setup.options
+        handler = options.on_permission if isinstance(request, PermissionRequest) else options.on_question
+        if isinstance(request, PermissionRequest) and _is_allowed_by_policy(request, self._setup):
+            self.answer(request.id, True)
+        elif handler is None:
+            self._refuse(request.id)
+        else:
+            self._waiters = {id: waiter for id, waiter in self._waiters.items() if not waiter.done}
+            self._waiters[request.id] = Detached(functools.partial(self._ask, handler, request))
+
+    async def _ask(self, handler: Callable[..., object], request: Request) -> None:
+        with anyio.move_on_after(self._setup.options.answer_timeout):
+            try:
+                value = defer if handler is defer else await call_handler(handler, request)
+                if value is not defer:
+                    self.answer(request.id, value)
+                    return
+            except Exception:
+                log.exception("The handler for a %s failed, so the answer is no", request.type)
+                return self._refuse(request.id)
+            await anyio.sleep_forever()
+        self._refuse(request.id, "timed_out")
+
+    def answer(self, id: str, value: object) -> bool:
+        if id not in self._open:
+            return False
+        request, link = self._open[id]
+        answer: Answer
+        outcome: Outcome
+        if isinstance(request, PermissionRequest):
+            answer = _decision(value, self._setup)
+            outcome = "allowed" if isinstance(answer, Allow) else "denied"
+        else:
+            answer = _answers(value, request)
+            outcome = "answered" if answer else "declined"
+        self.close(id, outcome)
+        link.answer(request, answer)
+        return True
+
+    def _refuse(self, id: str, outcome: Outcome | None = None) -> None:
+        if id in self._open:
+            request, link = self._open[id]
+            self.close(id, outcome or ("denied" if isinstance(request, PermissionRequest) else "declined"))
+            link.refuse(request)
+
+    def close(self, id: str, outcome: Outcome) -> None:
+        if self._open.pop(id, None):
+            if id in self._waiters:
+                self._waiters[id].cancel()
+            self._clock.set_paused(bool(self._open))
+            self._publish(RequestResolved(id, outcome))
+
+    def withdraw_all(self) -> None:
+        """For an interrupt, which settles them on the CLI's side."""
+        for id in list(self._open):
+            self.close(id, "withdrawn")
+
+    async def finish(self) -> None:
+        for id in list(self._open):
+            self._refuse(id, "withdrawn")
+        for waiter in list(self._waiters.values()):
+            await waiter.wait(_HANDLER_EXIT_SECONDS)

@@ -1,0 +1,145 @@
+"""Turns a call's arguments into a provider, checked options and a plugin manager. Starts nothing."""
+
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import pluggy
+
+from hagicode import _registry
+from hagicode._contract.extras import HOST_SERVER, HostTool, OutputType
+from hagicode._contract.hooks import hookimpl
+from hagicode._contract.provider import Capability, Command, Provider
+from hagicode._contract.signals import Mapped
+from hagicode._errors import InvalidOption, Unsupported
+from hagicode._options import Options
+from hagicode._process.discovery import find_executable
+from hagicode._process.environment import resolve_environment
+from hagicode._process.spawn import require_folder
+from hagicode._prompt import ImageSource, Prompt, load_image
+from hagicode._wire.values import Frame
+
+_NEEDED_CAPABILITY: dict[str, Capability] = {
+    "model": "model",
+    "system_prompt": "system_prompt",
+    "resume": "resume",
+    "session_id": "session_id",
+    "permissions": "permissions",
+    "on_permission": "permissions",
+    "trust_project": "trust_project",
+    "mcp_servers": "mcp_servers",
+    "tools": "tools",
+}
+_COLLECTIONS = ("extra_args", "env", "mcp_servers", "tools", "plugins")
+
+
+def search_environment(options: Options) -> dict[str, str]:
+    """The host's PATH and home are searched also for a CLI that starts from an empty environment."""
+    return resolve_environment({name: value for name, value in options.env.items() if value is not None})
+
+
+class _NameTheExecutable:
+    @hookimpl(wrapper=True, trylast=True)
+    def build_command(self, options: Options, provider: Provider) -> Generator[None, Command | None, Command | None]:
+        command = yield
+        if command is None or command.executable:
+            return command
+        names = [options.executable] if options.executable else provider.executables
+        if not names:
+            raise InvalidOption(f"{provider.name} has no program of its own; name one with `executable`.")
+        found = find_executable(*names, env=search_environment(options))
+        return attrs.evolve(command, executable=str(found or names[0]))
+
+
+class Setup:
+    def __init__(self, target: str | Options, keywords: Mapping[str, Any]) -> None:
+        keywords = {name: value for name, value in keywords.items() if value is not None or name not in _COLLECTIONS}
+        name = target.provider if isinstance(target, Options) else target
+        if not isinstance(name, str):
+            raise InvalidOption("The first argument is a provider's name, or an instance of its own options class.")
+        plugins = Options(plugins=keywords.get("plugins", getattr(target, "plugins", ()))).plugins
+        self.provider, manager = _registry.load_provider(name, plugins)
+        self.options = _build_options(self.provider, target, keywords)
+        for option, capability in _NEEDED_CAPABILITY.items():
+            if getattr(self.options, option) not in (None, "ask" if option == "permissions" else None, (), {}):
+                self.require(capability, f"`{option}`")
+        self.warnings = _registry.add_installed_plugins(manager)
+        for plugin in (_NameTheExecutable(), *plugins):
+            if not _registry.is_provider(plugin) and not manager.is_registered(plugin):
+                try:
+                    _registry.register(manager, plugin)
+                except pluggy.PluginValidationError as error:
+                    raise InvalidOption(f"A plugin in `plugins` is not valid: {' '.join(str(error).split())}") from None
+        self.hook = manager.hook
+        self.host_tools = self._describe_tools()
+
+    def require(self, capability: Capability, what: str) -> None:
+        if capability not in self.provider.capabilities:
+            reason = self.provider.limits.get(capability, "Leave it out, or choose another provider.")
+            raise Unsupported(f"{self.provider.name} does not support {what}. {reason}")
+
+    def _describe_tools(self) -> Sequence[HostTool]:
+        if not self.options.tools:
+            if HOST_SERVER in self.options.mcp_servers:
+                raise InvalidOption(f"The MCP server name {HOST_SERVER!r} is reserved; choose another.")
+            return ()
+        tools: Sequence[HostTool] | None = self.hook.describe_tools(functions=self.options.tools)
+        if tools is None:
+            raise Unsupported("`tools` needs a plugin. Install hagicode-tools.")
+        return tuple(tools)
+
+    def mapper(self) -> Callable[[Frame, Any], Iterable[Mapped] | None]:
+        implementations = self.hook.map_event.get_hookimpls()
+        if len(implementations) == 1 and implementations[0].argnames == ("frame", "state"):
+            return implementations[0].function  # type: ignore[return-value]  # pluggy's call costs a third of a frame
+        return lambda frame, state: self.hook.map_event(frame=frame, state=state)
+
+    def command(self, options: Options, scratch: Path) -> Command | None:
+        command: Command | None = self.hook.build_command(options=options, scratch=scratch, provider=self.provider)
+        return command
+
+    def fingerprint(self) -> object:
+        options = self.options
+        if self.provider.driver is None:
+            return None
+        if self.hook.pool_fingerprint.get_hookimpls():
+            return self.hook.pool_fingerprint(options=options)
+        fields = [field for field in attrs.fields(type(options)) if not field.metadata.get("per_lease")]
+        values = {field.name: getattr(options, field.name) for field in fields}
+        return {**values, "env": resolve_environment(options.env, inherit=options.inherit_env)}
+
+    def prompt(self, text: str, images: Iterable[ImageSource] = (), interpret: bool = False) -> Prompt:
+        if not isinstance(text, str):
+            raise InvalidOption(f"The prompt must be text, not {type(text).__name__}.")
+        if isinstance(images, str | bytes | Path):
+            raise InvalidOption("`images` must be a list of paths or bytes.")
+        loaded = tuple(map(load_image, images))
+        if not text.strip() and not loaded:
+            raise InvalidOption("The prompt is empty. Say what the agent should do.")
+        if loaded:
+            self.require("images", "images")
+        if interpret:
+            self.require("interpret", "`interpret`")
+        return Prompt(text, loaded, interpret)
+
+    def output_type(self, output: Any) -> OutputType | None:
+        if output is None:
+            return None
+        described: OutputType | None = self.hook.describe_output(output=output)
+        if described is None:
+            raise Unsupported("`output` needs a plugin. Install hagicode-tools.")
+        return described
+
+
+def _build_options(provider: Provider, target: str | Options, keywords: Mapping[str, Any]) -> Options:
+    known = attrs.fields_dict(provider.options)
+    for name in keywords:
+        if name not in known:
+            remedy = _registry.did_you_mean(name, known) or f" It takes: {', '.join(known)}."
+            raise InvalidOption(f"{provider.name} has no option {name!r}.{remedy}")
+    options = attrs.evolve(target, **keywords) if isinstance(target, Options) else provider.options(**keywords)
+    # Pinned now, so that a later chdir of the host moves neither a restart nor the bounds of "edits".
+    object.__setattr__(options, "cwd", str(options.workdir))
+    require_folder(options.workdir)
+    return options

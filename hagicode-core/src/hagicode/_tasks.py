@@ -1,0 +1,84 @@
+"""Tasks that a caller's cancellation does not reach."""
+
+import contextvars
+import inspect
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import anyio
+
+log = logging.getLogger("hagicode")
+
+_running: set[object] = set()  # asyncio holds its tasks weakly.
+
+
+class Detached:
+    """Runs a function beside the caller, outside its cancel scopes. Whoever starts one waits for it.
+
+    A task group would tie a session to the task that opened it, and break when a session is held across
+    the `yield` of an async generator, as in a streaming web response.
+    """
+
+    def __init__(self, function: Callable[[], Awaitable[object]]) -> None:
+        self._done = anyio.Event()
+        self._scope = anyio.CancelScope()
+        if anyio.get_cancelled_exc_class().__module__.startswith("trio"):
+            import trio  # noqa: PLC0415
+
+            trio.lowlevel.spawn_system_task(self._run, function, context=contextvars.copy_context())
+        else:
+            import asyncio  # noqa: PLC0415
+
+            task = asyncio.get_running_loop().create_task(self._run(function))
+            _running.add(task)
+            task.add_done_callback(_running.discard)
+
+    async def _run(self, function: Callable[[], Awaitable[object]]) -> None:
+        try:
+            with self._scope:
+                await function()
+        except Exception:
+            log.exception("A background task failed")
+        finally:
+            self._done.set()
+
+    @property
+    def done(self) -> bool:
+        return self._done.is_set()
+
+    def cancel(self) -> None:
+        self._scope.cancel()
+
+    async def wait(self, seconds: float | None = None) -> None:
+        """Shielded, so without `seconds` the function must end within a deadline of its own."""
+        if not self.done:
+            with anyio.move_on_after(seconds, shield=True):
+                await self._done.wait()
+
+
+class Signal:
+    """Wakes whoever waits. Unlike an event, it can fire again."""
+
+    def __init__(self) -> None:
+        self._event: anyio.Event | None = None
+
+    def fire(self) -> None:
+        if self._event is not None:
+            self._event.set()
+            self._event = None
+
+    async def wait(self) -> None:
+        if self._event is None:
+            self._event = anyio.Event()
+        await self._event.wait()
+
+
+async def call_handler(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls a user's function. A plain one may block, so it gets a thread, which a cancellation leaves behind."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*arguments)
+    value = await anyio.to_thread.run_sync(
+        function, *arguments, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+    )
+    return await value if inspect.isawaitable(value) else value

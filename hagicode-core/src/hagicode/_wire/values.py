@@ -1,0 +1,49 @@
+"""Reads a frame's fields without trusting their types, so that a mapper raises nothing."""
+
+import math
+from typing import Any
+
+from hagicode._results import ErrorKind
+
+Frame = dict[str, Any]
+
+_LARGEST_COUNT = 2**63
+
+
+def as_dict(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_dicts(value: object) -> list[dict[str, Any]]:
+    """The objects in a list."""
+    return [item for item in as_list(value) if isinstance(item, dict)]
+
+
+def as_str(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_int(value: object) -> int | None:
+    return value if type(value) is int and abs(value) < _LARGEST_COUNT else None
+
+
+def as_float(value: object) -> float | None:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return as_int(value)
+
+
+def text_of(content: object) -> str:
+    """The text in a string, or in a list of content blocks such as `{"type": "text", "text": ...}`."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(text for block in as_dicts(content) if (text := as_str(block.get("text"))))
+
+
+def kind_of_status(status: int | None) -> ErrorKind:
+    """The error kind for a model endpoint's HTTP status."""
+    return "auth" if status in (401, 403) else "rate_limit" if status == 429 else "model"

@@ -1,0 +1,67 @@
+"""For plugin authors: the hooks, and the values that they take and give. docs/plugins.md is the guide."""
+
+from hagicode._answers import Answer
+from hagicode._contract.driver import Driver, Failure, ProcessExited, Relaunch, Wire
+from hagicode._contract.extras import HOST_SERVER, HostTool, Launch, OutputType, Tap
+from hagicode._contract.hooks import hookimpl
+from hagicode._contract.provider import Capability, Command, Install, Offline, Provider, ToolUse
+from hagicode._contract.signals import Alarm, End, Mapped, NextMessage, Send, Task, Withdraw
+from hagicode._events import Request, ToolKind
+from hagicode._option_fields import option, refuse_flags
+from hagicode._prompt import Image, Prompt
+from hagicode._registry import load_provider
+from hagicode._results import ErrorKind
+from hagicode._tasks import call_handler
+from hagicode._wire.decoding import parse_frame
+from hagicode._wire.jsonrpc import CallFailed, JsonRpc, Reply
+from hagicode._wire.values import Frame, as_dict, as_dicts, as_float, as_int, as_list, as_str, kind_of_status, text_of
+
+__all__ = [
+    "HOST_SERVER",
+    "Alarm",
+    "Answer",
+    "CallFailed",
+    "Capability",
+    "Command",
+    "Driver",
+    "End",
+    "ErrorKind",
+    "Failure",
+    "Frame",
+    "HostTool",
+    "Image",
+    "Install",
+    "JsonRpc",
+    "Launch",
+    "Mapped",
+    "NextMessage",
+    "Offline",
+    "OutputType",
+    "ProcessExited",
+    "Prompt",
+    "Provider",
+    "Relaunch",
+    "Reply",
+    "Request",
+    "Send",
+    "Tap",
+    "Task",
+    "ToolKind",
+    "ToolUse",
+    "Wire",
+    "Withdraw",
+    "as_dict",
+    "as_dicts",
+    "as_float",
+    "as_int",
+    "as_list",
+    "as_str",
+    "call_handler",
+    "hookimpl",
+    "kind_of_status",
+    "load_provider",
+    "option",
+    "parse_frame",
+    "refuse_flags",
+    "text_of",
+]

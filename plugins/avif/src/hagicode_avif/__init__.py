@@ -1,0 +1,1 @@
+"""Converts images to AVIF in process."""

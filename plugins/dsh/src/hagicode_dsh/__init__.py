@@ -1,0 +1,1 @@
+"""The hagicode provider for Dsh, the DeepSeek Harness."""

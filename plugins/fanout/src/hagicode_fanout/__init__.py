@@ -1,0 +1,1 @@
+"""Runs one task on many agents, each in its own Git worktree."""

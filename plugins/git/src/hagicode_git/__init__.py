@@ -1,0 +1,1 @@
+"""Finds and inspects Git repositories."""

@@ -1,0 +1,1 @@
+"""Watches and drives coding agents in their terminal interfaces."""

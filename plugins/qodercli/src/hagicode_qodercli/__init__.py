@@ -1,0 +1,1 @@
+"""The hagicode provider for Qoder CLI."""

@@ -1,0 +1,1 @@
+"""Runs hagicode turns on Temporal workers."""

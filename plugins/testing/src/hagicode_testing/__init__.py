@@ -1,0 +1,1 @@
+"""Scripted model, recorder, replay and conformance suite for hagicode."""

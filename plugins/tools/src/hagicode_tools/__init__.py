@@ -1,0 +1,1 @@
+"""Python tools and typed results for hagicode agents."""
