@@ -1,1 +1,23 @@
-"""Scripted model, recorder, replay and conformance suite for hagicode."""
+"""Runs agent CLIs without an account: a scripted model, a throwaway home, and recordings. See docs/testing.md."""
+
+from hagicode_testing._agent import Agent
+from hagicode_testing._model import ModelRequest, ScriptedModel
+from hagicode_testing._recorder import Recorder
+from hagicode_testing._replay import Replay
+from hagicode_testing._sandbox import Sandbox
+from hagicode_testing._script import Call, Fail, Message, Recall, Say, Step
+
+__all__ = [
+    "Agent",
+    "Call",
+    "Fail",
+    "Message",
+    "ModelRequest",
+    "Recall",
+    "Recorder",
+    "Replay",
+    "Sandbox",
+    "Say",
+    "ScriptedModel",
+    "Step",
+]

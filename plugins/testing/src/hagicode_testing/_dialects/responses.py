@@ -1,0 +1,94 @@
+"""OpenAI Responses."""
+
+import json
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from hagicode.plugin import text_of
+from hagicode_testing._dialects.common import TOKENS_IN, TOKENS_OUT, Json, fresh_id, paced
+from hagicode_testing._script import Message, Speech
+
+
+def messages(request: Json) -> Iterator[Message]:
+    yield Message("system", text_of(request.get("instructions")))
+    if isinstance(request["input"], str):
+        yield Message("user", request["input"])
+        return
+    for item in request["input"]:
+        role: Any = "tool" if item.get("type", "").endswith("_output") else item.get("role", "assistant")
+        yield Message("system" if role == "developer" else role, text_of(item.get("output") or item.get("content")))
+
+
+def _items(speech: Speech) -> Iterator[Json]:
+    if speech.thought:
+        yield {
+            "type": "reasoning",
+            "id": fresh_id("rs_"),
+            "summary": [{"type": "summary_text", "text": speech.thought}],
+        }
+    if speech.pieces:
+        content = [{"type": "output_text", "annotations": [], "text": speech.text}]
+        yield {
+            "type": "message",
+            "id": fresh_id("msg_"),
+            "status": "completed",
+            "role": "assistant",
+            "content": content,
+        }
+    if speech.call:
+        *group, name = speech.call.tool.rsplit("/", 1)
+        yield {
+            "type": "function_call",
+            "id": fresh_id("fc_"),
+            "status": "completed",
+            "call_id": fresh_id("call_"),
+            "name": name,
+            "arguments": json.dumps(speech.call.input),
+            **({"namespace": group[0]} if group else {}),
+        }
+
+
+def whole(speech: Speech, model: str) -> Json:
+    return {
+        "object": "response",
+        "id": fresh_id("resp_"),
+        "model": model,
+        "created_at": int(time.time()),
+        "status": "completed",
+        "output": list(_items(speech)),
+        "usage": {
+            "input_tokens": TOKENS_IN,
+            "input_tokens_details": {"cached_tokens": 0},
+            "output_tokens": TOKENS_OUT,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": TOKENS_IN + TOKENS_OUT,
+        },
+    }
+
+
+def stream(speech: Speech, model: str) -> Iterator[Json]:
+    for number, event in enumerate(_events(speech, whole(speech, model))):
+        yield event | {"type": f"response.{event['type']}", "sequence_number": number}
+
+
+def _events(speech: Speech, response: Json) -> Iterator[Json]:
+    yield {"type": "created", "response": response | {"status": "in_progress", "output": [], "usage": None}}
+    for index, item in enumerate(response["output"]):
+        blank, kind, pieces = _in_pieces(item, speech)
+        yield {"type": "output_item.added", "output_index": index, "item": item | blank}
+        yield from (kind | {"output_index": index, "item_id": item["id"], "delta": piece} for piece in pieces)
+        yield {"type": "output_item.done", "output_index": index, "item": item}
+    yield {"type": "completed", "response": response}
+
+
+def _in_pieces(item: Json, speech: Speech) -> tuple[Json, Json, Iterable[str]]:
+    if item["type"] == "reasoning":
+        return {"summary": []}, {"type": "reasoning_summary_text.delta", "summary_index": 0}, [speech.thought]
+    if item["type"] == "message":
+        return (
+            {"status": "in_progress", "content": []},
+            {"type": "output_text.delta", "content_index": 0},
+            paced(speech),
+        )
+    return {"status": "in_progress", "arguments": ""}, {"type": "function_call_arguments.delta"}, [item["arguments"]]

@@ -1,0 +1,90 @@
+"""The `agent` fixture, and the switches that choose between recordings and real CLIs."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from hagicode_testing._agent import Agent
+from hagicode_testing._model import ScriptedModel
+
+pytest.register_assert_rewrite("hagicode_testing._scenarios")
+
+_MARKERS = (
+    "real: needs a real CLI, so it runs only with --real",
+    "replay: works on recordings only, so it does not run with --real",
+    "smoke: one of the few real scenarios of a quick run",
+)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("hagicode")
+    group.addoption("--real", action="store_true", help="run the real CLIs against the scripted model")
+    group.addoption("--record", action="store_true", help="with --real: write the transcripts anew")
+    group.addoption("--trio", action="store_true", help="with --real: run on trio as well as on asyncio")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("--record") and not config.getoption("--real"):
+        raise pytest.UsageError("--record needs --real: only a real CLI can be recorded.")
+    for marker in _MARKERS:
+        config.addinivalue_line("markers", marker)
+
+
+def _parameters(item: pytest.Item) -> dict[str, Any]:
+    return dict(getattr(getattr(item, "callspec", None), "params", {}))
+
+
+def _is_wanted(item: pytest.Item, config: pytest.Config) -> bool:
+    needs_cli = item.get_closest_marker("real") is not None
+    if not config.getoption("--real"):
+        return not needs_cli
+    if _parameters(item).get("anyio_backend") == "trio" and not config.getoption("--trio"):
+        return False
+    return needs_cli or ("agent" in getattr(item, "fixturenames", ()) and not item.get_closest_marker("replay"))
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    config.hook.pytest_deselected(items=[item for item in items if not _is_wanted(item, config)])
+    items[:] = [item for item in items if _is_wanted(item, config)]
+
+
+def _setting(request: pytest.FixtureRequest, name: str, default: Any = None) -> Any:
+    return getattr(request.cls, name.lower(), getattr(request.module, name, default))
+
+
+@pytest.fixture
+def transcripts(request: pytest.FixtureRequest) -> Path:
+    """The folder of this test's recordings."""
+    return request.path.parent / "transcripts" / (_setting(request, "COMMAND") or "")
+
+
+def _transcript_name(item: pytest.Item) -> str:
+    name, _, ids = item.name.removeprefix("test_").removesuffix("]").partition("[")
+    words = [word for word in re.split(r"[^\w.]+", ids) if word not in ("", "asyncio", "trio")]
+    return "-".join([name, *words]) + ".jsonl"
+
+
+@pytest.fixture
+def agent(request: pytest.FixtureRequest, tmp_path: Path, transcripts: Path) -> Iterator[Agent]:
+    """The provider named by the class's `provider`, the module's `PROVIDER`, or an indirect parameter."""
+    name = getattr(request, "param", None) or _setting(request, "PROVIDER")
+    if name is None:
+        raise pytest.UsageError("The agent fixture needs `PROVIDER = ...` in the module, or `provider` in the class.")
+    item, is_real = request.node, request.config.getoption("--real")
+    transcript = transcripts / _transcript_name(item)
+    on_trio = _parameters(item).get("anyio_backend") == "trio"
+    with contextlib.ExitStack() as stack:
+        model = stack.enter_context(ScriptedModel())
+        plugins = _setting(request, "PLUGINS", ())
+        agent = Agent(name, tmp_path, model, command=_setting(request, "COMMAND"), is_real=is_real, plugins=plugins)
+        # Not on trio, so that the core's direct call of the mapper is tested too.
+        stack.enter_context(agent.checked(fuzz_seed=None if is_real or on_trio else item.name))
+        if not is_real:
+            stack.enter_context(agent.replaying(transcript) if transcript.exists() else agent.unrecorded(transcript))
+        elif request.config.getoption("--record") and not on_trio and not item.get_closest_marker("real"):
+            stack.enter_context(agent.recording(transcript))
+        yield agent

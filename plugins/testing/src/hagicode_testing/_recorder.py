@@ -1,0 +1,85 @@
+"""Writes a session's traffic to a transcript."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hagicode import InvalidOption
+from hagicode.plugin import Launch, Tap, hookimpl
+from hagicode_testing._transcript import FORMAT, VERSION, places
+
+_FROM_THE_CLI = ("out", "err", "noise")
+
+
+def _rewritten(value: Any, rewrite: Callable[[str], str], room: int = 200) -> Any:
+    if isinstance(value, str):
+        return rewrite(value)
+    if isinstance(value, dict):
+        return {rewrite(key): _rewritten(item, rewrite, room - 1) for key, item in value.items()} if room else None
+    if isinstance(value, list | tuple):
+        return [_rewritten(item, rewrite, room - 1) for item in value] if room else None
+    return value
+
+
+class Recorder:
+    """A plugin, for `plugins=`. Keys become `<secret>`, and paths of this machine become `<cwd>`, `<home>` and so on.
+
+    With `clip`, any longer string from the CLI, such as its system prompt, is left out.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, clip: int | None = None) -> None:
+        self._path, self._clip, self._processes = Path(path), clip, 0
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._path.touch()
+        except OSError as error:
+            raise InvalidOption(f"The transcript {path} cannot be written: {error.strerror}.") from None
+
+    @hookimpl
+    def tap_wire(self, launch: Launch) -> Tap:
+        if not self._processes:  # Not sooner: a run that fails to start must not cost the previous recording.
+            self._write({"format": FORMAT, "version": VERSION, "provider": launch.provider}, mode="w")
+        process = self._processes
+        self._processes += 1
+        executable = launch.argv[0] if launch.argv else None
+        paths = places(launch.cwd, launch.scratch, launch.env, executable)
+        names = {path: name for name, path in reversed(paths.items())}
+        any_path = re.compile("|".join(rf"{re.escape(path)}(?!\w)" for path in sorted(names, key=len, reverse=True)))
+        unfinished_line = ""
+
+        def anonymous(text: str) -> str:
+            for secret in launch.secrets:
+                text = text.replace(secret, "<secret>")
+            return any_path.sub(lambda match: names[match[0]], text)
+
+        def clipped(text: str) -> str:
+            return "<clipped>" if self._clip and len(text) > self._clip else anonymous(text)
+
+        def write(direction: str, data: Any) -> None:
+            data = _rewritten(data, clipped if direction in _FROM_THE_CLI else anonymous)
+            self._write({"process": process, "dir": direction, "data": data})
+
+        def tap(direction: str, data: Any) -> None:
+            nonlocal unfinished_line
+            if direction == "err":  # Whole lines only, so that no read cuts a key in two.
+                *lines, unfinished_line = (unfinished_line + data).split("\n")
+                for line in lines:
+                    write("err", line)
+                return
+            if direction == "exit" and unfinished_line:
+                write("err", unfinished_line)
+            write(direction, data)
+
+        write("start", {"program": Path(executable).name if executable else None, "args": launch.argv[1:]})
+        return tap
+
+    def note_file(self, name: str) -> None:
+        """Says that the agent has created `name` in its folder by now. A replay creates it at the same point."""
+        self._write({"process": self._processes - 1, "dir": "file", "data": name})
+
+    def _write(self, entry: dict[str, Any], mode: str = "a") -> None:
+        with self._path.open(mode, encoding="utf-8", newline="\n") as file:
+            file.write(json.dumps(entry, separators=(",", ":")) + "\n")

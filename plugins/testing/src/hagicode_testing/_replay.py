@@ -1,0 +1,88 @@
+"""Puts a transcript in the place of the CLI."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import attrs
+
+from hagicode import Options, Provider
+from hagicode.plugin import Command, Failure, hookimpl
+from hagicode_testing._transcript import places, read_transcript
+
+_PLAYER = str(Path(__file__).with_name("_player.py"))
+
+
+class Replay:
+    """A plugin, for `plugins=`: each process that a session starts plays the next one of the transcript.
+
+    Use it as a context manager. Leaving it raises `AssertionError` if the host did anything else than was recorded.
+
+    `chunk` writes the output that many bytes at a time. `strangers` are frames sent before every recorded one.
+    A `fault` makes the CLI die or hang instead of sending the first frame that contains the text `fault_at`.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        chunk: int | None = None,
+        strangers: Sequence[Any] = (),
+        fault: Literal["die", "hang"] | None = None,
+        fault_at: str = "",
+    ) -> None:
+        self._path, self._processes = path, read_transcript(path)
+        self._how = {"chunk": chunk, "strangers": list(strangers), "fault": fault, "fault_at": fault_at}
+        self._started = 0
+        self._folder = tempfile.TemporaryDirectory(prefix="hagicode-replay-")
+        self._report, self._learnt = Path(self._folder.name, "report"), Path(self._folder.name, "learnt")
+
+    @hookimpl(wrapper=True)
+    def build_command(
+        self, options: Options, scratch: Path, provider: Provider
+    ) -> Generator[None, Command | None, Command | None]:
+        command = yield
+        if command is None:
+            return None
+        job = {
+            **self._how,
+            "entries": self._processes[self._started] if self._started < len(self._processes) else None,
+            "names": self._names(options, scratch),
+            "framing": provider.framing,
+            "report": str(self._report),
+            "learnt": str(self._learnt),
+        }
+        return attrs.evolve(
+            command,
+            executable=sys.executable,
+            args=["-I", "-S", _PLAYER, str(scratch / "replay.json"), *command.args],
+            files={**command.files, "replay.json": json.dumps(job)},
+        )
+
+    @hookimpl
+    def tap_wire(self) -> None:
+        """Called once for each process that really starts."""
+        self._started += 1
+        if self._started > len(self._processes):
+            raise Failure("protocol", f"{self._path} has only {len(self._processes)} processes")
+
+    def _names(self, options: Options, scratch: Path) -> dict[str, str]:
+        env = {name: value for name, value in options.env.items() if value is not None}
+        learnt = json.loads(self._learnt.read_text() or "{}") if self._learnt.exists() else {}
+        home = {"HOME": os.path.expanduser("~")} if options.inherit_env else {}
+        return {**places(options.workdir, scratch, home | env), **learnt}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, exception_type: object, *exception: object) -> None:
+        report = self._report.read_text(encoding="utf-8") if self._report.exists() else ""
+        self._folder.cleanup()
+        if report:
+            raise AssertionError(f"Replay of {self._path}: {report}")
+        if exception_type is None and not self._how["fault"] and self._started != len(self._processes):
+            raise AssertionError(f"{self._path} has {len(self._processes)} processes, but {self._started} started.")

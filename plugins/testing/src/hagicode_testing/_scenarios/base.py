@@ -1,0 +1,49 @@
+from collections.abc import Sequence
+from typing import Any, ClassVar, TypeVar
+
+import pytest
+
+from hagicode import Event, RequestResolved, Result, TextDelta, TurnEnded, Unsupported
+from hagicode_testing._agent import Agent
+from hagicode_testing._script import Call
+
+E = TypeVar("E", bound=Event)
+
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+
+def of(kind: type[E], events: Sequence[Event]) -> list[E]:
+    return [event for event in events if isinstance(event, kind)]
+
+
+def result_of(events: Sequence[Event]) -> Result:
+    return of(TurnEnded, events)[0].result
+
+
+def speech(events: Sequence[Event]) -> str:
+    return "".join(delta.text for delta in of(TextDelta, events) if delta.parent_id is None)
+
+
+def outcomes(events: Sequence[Event]) -> list[str]:
+    return [resolved.outcome for resolved in of(RequestResolved, events)]
+
+
+async def lacks(agent: Agent, capability: str, **options: Any) -> bool:
+    """Whether the provider lacks `capability`. If so, `options` must be refused."""
+    if agent.can(capability):
+        return False
+    with pytest.raises(Unsupported):
+        await agent.run("Never sent.", **options)
+    return True
+
+
+class Scenarios:
+    provider: ClassVar[str]
+
+    def gated(self, agent: Agent, command: str) -> Call:
+        """A call of `command` that the CLI asks about. Override it for a CLI that asks only about some commands."""
+        return agent.shell(command)
+
+    def unattended(self, agent: Agent) -> dict[str, Any]:
+        """The options under which commands run."""
+        return {"permissions": "allow"} if agent.can("permissions") else {}

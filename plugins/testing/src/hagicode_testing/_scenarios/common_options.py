@@ -1,0 +1,77 @@
+"""The remaining common options, and cross-cutting plugins."""
+
+from collections.abc import Generator, Iterable
+from typing import Any
+
+import attrs
+import pytest
+
+from hagicode import TextDelta, ToolResult
+from hagicode.plugin import Command, Mapped, hookimpl
+from hagicode_testing._agent import Agent
+from hagicode_testing._scenarios.base import Scenarios, lacks, of, result_of
+from hagicode_testing._script import Say
+
+
+class _Shouting:
+    @hookimpl(wrapper=True)
+    def build_command(self) -> Generator[None, Command, Command]:
+        command = yield
+        return attrs.evolve(command, env={**command.env, "FROM_PLUGIN": "wrapped"})
+
+    @hookimpl(wrapper=True)
+    def map_event(self) -> Generator[None, Iterable[Mapped] | None, list[Mapped]]:
+        items = (yield) or ()
+        return [attrs.evolve(item, text=item.text.upper()) if isinstance(item, TextDelta) else item for item in items]
+
+
+class OptionScenarios(Scenarios):
+    async def test_model(self, agent: Agent) -> None:
+        model = agent.offline.other_model
+        if await lacks(agent, "model", model=model):
+            return
+        assert (await agent.run(agent.script("Which model?", Say("Another.")), model=model)).text == "Another."
+        if agent.is_real:
+            used = {request.model for request in agent.model.requests if "Which model?" in request.text}
+            assert any(model.endswith(name) for name in used), used
+
+    async def test_system_prompt(self, agent: Agent) -> None:
+        addition = "-Answer as a lighthouse keeper would. 灯台"
+        if await lacks(agent, "system_prompt", system_prompt=addition):
+            return
+        assert (await agent.run(agent.script("Who are you?", Say("Keeper.")), system_prompt=addition)).text == "Keeper."
+        if agent.is_real:
+            assert any(addition in request.text for request in agent.model.requests)
+
+    async def test_folder_environment_and_plugins(self, agent: Agent, monkeypatch: pytest.MonkeyPatch) -> None:
+        if agent.offline.shell is None:
+            result = await agent.run(agent.script("Whisper.", Say("quiet")), plugins=[_Shouting()])
+            assert result.text == "QUIET"
+            return
+        monkeypatch.setenv("HOST_ONLY", "leaked")
+        (agent.project / "show.sh").write_text('echo "[$GIVEN|$HOST_ONLY|$FROM_PLUGIN|${PWD##*/}]"\n')
+        prompt = agent.script("Show it.", agent.shell("sh show.sh"), Say("quiet"))
+        events = await agent.events(prompt, env={"GIVEN": "given"}, plugins=[_Shouting()], **self.unattended(agent))
+        assert "[given||wrapped|project]" in of(ToolResult, events)[0].output
+        assert result_of(events).text == "QUIET"
+
+    async def test_mcp_server(self, agent: Agent) -> None:
+        options: dict[str, Any] = {"mcp_servers": {"demo": agent.echo_server()}, **self.unattended(agent)}
+        if await lacks(agent, "mcp_servers", **options):
+            return
+        prompt = agent.script("Use the server.", agent.mcp("demo", "echo", {"text": "marco"}), Say("Finished."))
+        (outcome,) = of(ToolResult, await agent.events(prompt, **options))
+        assert "echoed-marco" in outcome.output and not outcome.is_error
+
+    def plant_project_settings(self, agent: Agent) -> None:
+        """Writes settings into `agent.project` that, when trusted, create the file `trusted` there during a turn."""
+        raise NotImplementedError("Override plant_project_settings for a provider with the capability trust_project.")
+
+    async def test_trust_project(self, agent: Agent) -> None:
+        if await lacks(agent, "trust_project", trust_project=False):
+            return
+        self.plant_project_settings(agent)
+        for trusted in (False, True):
+            assert (await agent.run(agent.script("Begin.", Say("Begun.")), trust_project=trusted)).text == "Begun."
+            if agent.is_real:
+                assert (agent.project / "trusted").exists() is trusted

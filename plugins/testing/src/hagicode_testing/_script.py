@@ -1,0 +1,112 @@
+"""What the scripted model does, one step for each call."""
+
+import itertools
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import attrs
+
+
+@attrs.frozen
+class Say:
+    """Answers with `text`, a word at a time. `{result}` in it stands for the latest tool result.
+
+    `delay` is the seconds before each piece; `repeat` sends the whole text that many times, each as one piece.
+    """
+
+    text: str
+    think: str = attrs.field(default="", kw_only=True)
+    delay: float = attrs.field(default=0, kw_only=True)
+    repeat: int | None = attrs.field(default=None, kw_only=True)
+
+
+@attrs.frozen
+class Call:
+    """Calls a tool, after saying `say`. In the Responses dialect, `namespace/tool` names a grouped tool."""
+
+    tool: str
+    input: Mapping[str, Any] = attrs.field(factory=dict)
+    say: str = attrs.field(default="", kw_only=True)
+
+
+@attrs.frozen
+class Recall:
+    """Answers with the first match of `pattern` in what came before the prompt, or with `NOT-FOUND`."""
+
+    pattern: str
+
+
+@attrs.frozen
+class Fail:
+    """Answers with an HTTP error: always, or `times` times, after which the next step takes its place."""
+
+    status: int
+    times: int | None = attrs.field(default=None, kw_only=True)
+
+
+Step = Say | Call | Recall | Fail
+
+
+@attrs.frozen
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str
+
+
+@attrs.frozen
+class Speech:
+    """A reply, before a dialect gives it a form."""
+
+    pieces: Sequence[str] = ()
+    thought: str = ""
+    call: Call | None = None
+    delay: float = 0
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\s*\S+|\s+", text)
+
+
+class Scripts:
+    """Scripts by the prompt that sets them off. The conversation itself says how far one has come."""
+
+    def __init__(self) -> None:
+        self._steps: dict[str, list[Step]] = {}
+
+    def add(self, prompt: str, steps: Sequence[Step]) -> None:
+        self._steps = {**self._steps, prompt: list(steps)}
+
+    def reply(self, messages: Sequence[Message], *, offers_tools: bool) -> Speech | Fail:
+        for position in reversed(range(len(messages))):
+            message = messages[position]
+            prompts = [prompt for prompt in self._steps if message.role == "user" and prompt in message.text]
+            if prompts:
+                # A CLI may merge an abandoned prompt with the next one; the later one counts.
+                prompt = max(prompts, key=lambda prompt: (message.text.rindex(prompt) + len(prompt), len(prompt)))
+                return self._play(self._steps[prompt], messages[:position], messages[position:], offers_tools)
+        return Speech(["pong"])
+
+    def _play(
+        self, steps: list[Step], before: Sequence[Message], since: Sequence[Message], offers_tools: bool
+    ) -> Speech | Fail:
+        played = sum(role == "assistant" for role, _ in itertools.groupby(message.role for message in since))
+        match steps[played] if played < len(steps) else Say("pong"):
+            case Fail(status, times=times) as failure:
+                if times is not None:
+                    steps[played : played + 1] = [Fail(status, times=times - 1)] if times > 1 else []
+                return failure
+            case Recall(pattern):
+                found = re.search(pattern, "\n".join(message.text for message in before))
+                return Speech([found[0] if found else "NOT-FOUND"])
+            case Call() as call:
+                # A request without tools is a side job of the CLI, such as a title.
+                return Speech(_words(call.say), call=call) if offers_tools else Speech(["untitled"])
+            case Say() as say:
+                results = [message.text for message in since if message.role == "tool"]
+                text = say.text.replace("{result}", results[-1] if results else "")
+                return Speech(_words(text) if say.repeat is None else [text] * say.repeat, say.think, delay=say.delay)
