@@ -1,0 +1,28 @@
+from pathlib import Path
+
+from hagicode import Question
+from hagicode.plugin import Offline, ToolUse
+
+
+def _ask(question: Question) -> ToolUse:
+    choices = [{"label": choice.label, "description": choice.description} for choice in question.options]
+    asked = {"question": question.text, "header": question.header, "multiSelect": question.multi_select}
+    return "AskUserQuestion", {"questions": [{**asked, "options": choices}]}
+
+
+def offline(url: str, home: Path) -> Offline:
+    return Offline(
+        env={
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": "not-a-key",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        },
+        shell=lambda command: ("Bash", {"command": command}),
+        write=lambda path, content: ("Write", {"file_path": path, "content": content}),
+        ask=_ask,
+        mcp=lambda server, tool, input: (f"mcp__{server}__{tool}", input),
+        subagent=lambda prompt: (
+            "Agent",
+            {"description": "helper", "prompt": prompt, "subagent_type": "general-purpose", "run_in_background": True},
+        ),
+    )

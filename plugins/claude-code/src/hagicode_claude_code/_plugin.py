@@ -1,0 +1,45 @@
+from pathlib import Path
+
+from hagicode.plugin import Answer, Command, Frame, Install, Provider, Request, hookimpl
+from hagicode_claude_code._command import command
+from hagicode_claude_code._driver import ClaudeDriver
+from hagicode_claude_code._mapper import map_frame
+from hagicode_claude_code._offline import offline
+from hagicode_claude_code._options import ClaudeCodeOptions
+from hagicode_claude_code._requests import answer_frame
+from hagicode_claude_code._state import State
+
+_TESTED = "2.1.358"
+
+map_event = hookimpl(map_frame)
+
+
+@hookimpl
+def describe_provider() -> Provider:
+    return Provider(
+        name="claude-code",
+        title="Claude Code",
+        aliases=("claude", "claudecode", "anthropic-claude"),
+        executables=("claude",),
+        options=ClaudeCodeOptions,
+        capabilities={
+            *("model", "system_prompt", "resume", "session_id", "permissions", "rewrite_input", "questions"),
+            *("trust_project", "mcp_servers", "tools", "native_output", "images", "interpret", "steer"),
+            *("thoughts", "usage"),
+        },
+        install=Install("npm", [f"@anthropic-ai/claude-code@{_TESTED}"], _TESTED),
+        settings_paths=(".claude", ".claude.json", ".mcp.json"),
+        driver=ClaudeDriver,
+        state=State,
+        offline=offline,
+    )
+
+
+@hookimpl
+def build_command(options: ClaudeCodeOptions, scratch: Path) -> Command:
+    return command(options, scratch)
+
+
+@hookimpl
+def handle_question(request: Request, answer: Answer, state: State) -> list[Frame]:
+    return [answer_frame(request, answer, state)]

@@ -1,0 +1,45 @@
+import attrs
+
+from hagicode import TurnError
+from hagicode.plugin import Frame
+from hagicode_claude_code._options import ClaudeCodeOptions
+from hagicode_claude_code._work import Work
+
+
+@attrs.define
+class Turn:
+    """One of our turns. The CLI may split it into several of its own, each with a result."""
+
+    unanswered: set[str]
+    is_stopping: bool = False
+    was_aborted: bool = False
+    owes_follow_up: bool = False
+    error: TurnError | None = None
+    output: object = None
+
+
+@attrs.define
+class State:
+    options: ClaudeCodeOptions
+    work: Work = attrs.Factory(lambda self: Work(self.options), takes_self=True)
+    turn: Turn | None = None
+    session_id: str | None = None
+    is_busy: bool = False
+    # Whether the CLI is working on our prompt. It also starts turns by itself, for finished background work.
+    is_ours: bool = False
+    sends_state: bool = False
+    sends_lifecycle: bool = False
+    has_streamed: bool = False
+    total_cost: float | None = None
+    mcp_servers: list[str] = attrs.Factory(list)
+    request_inputs: dict[str, Frame] = attrs.Factory(dict)
+    subagent_calls: dict[str, str] = attrs.Factory(dict)
+    last_call: int = 0
+
+    def control(self, subtype: str, **fields: object) -> Frame:
+        self.last_call += 1
+        return {
+            "type": "control_request",
+            "request_id": f"call-{self.last_call}",
+            "request": {"subtype": subtype, **fields},
+        }
