@@ -1,1 +1,5 @@
 """The hagicode provider for Codex."""
+
+from hagicode_codex._options import CodexOptions
+
+__all__ = ["CodexOptions"]

@@ -1,0 +1,83 @@
+"""Speaks to one `codex app-server`."""
+
+import contextlib
+import json
+from typing import Any
+
+import attrs
+
+from hagicode import TurnError, Unsupported
+from hagicode.plugin import CallFailed, Driver, End, Failure, Prompt, as_dict
+from hagicode_codex._options import CodexOptions
+from hagicode_codex._schema import strict_form
+from hagicode_codex._settings import thread_settings
+from hagicode_codex._state import State, Turn
+
+_HELLO = {
+    "clientInfo": {"name": "hagicode", "version": "1"},
+    "capabilities": {"experimentalApi": True},  # For ending commands.
+}
+_NOT_FOUND = ("no rollout found", "invalid thread id", "invalid session id")
+
+
+class CodexDriver(Driver[CodexOptions, State]):
+    async def _call(self, method: str, **params: Any) -> dict[str, Any]:
+        return as_dict(await self.wire.call(self.state.rpc.request(method, params)))
+
+    async def open(self) -> None:
+        options = self.options
+        await self._call("initialize", **_HELLO)
+        self.wire.send(self.state.rpc.notification("initialized"))
+        needs_endpoint = options.api_key and not options.base_url
+        user_config = as_dict((await self._call("config/read")).get("config")) if needs_endpoint else {}
+        settings = thread_settings(options, user_config)
+        if options.resume:
+            await self._resume(options.resume, settings)
+        else:
+            await self._call("thread/start", **settings)
+        if not self.state.thread:
+            raise Failure("protocol", "Codex gave the conversation no id")
+
+    async def _resume(self, thread: str, settings: dict[str, Any]) -> None:
+        try:
+            folder = str(self.options.workdir)
+            await self._call("thread/resume", threadId=thread, cwd=folder, excludeTurns=True, **settings)
+        except CallFailed as error:
+            if any(words in error.message for words in _NOT_FOUND):
+                raise Failure("session_not_found", f"Codex has no conversation {thread}") from None
+            if "active writer" in error.message:
+                raise Failure("protocol", f"Another Codex process has {thread} open; close that one first") from None
+            raise
+
+    async def prompt(self, prompt: Prompt) -> None:
+        self.state.turn = Turn()
+        params: dict[str, Any] = {}
+        if prompt.schema is not None and (strict := strict_form(prompt.schema)):
+            params["outputSchema"] = strict
+        elif prompt.schema is not None:
+            wish = f"Give as your final answer only JSON that fits this JSON Schema:\n{json.dumps(prompt.schema)}"
+            prompt = attrs.evolve(prompt, text=f"{prompt.text}\n\n{wish}")
+        try:
+            await self._call("turn/start", threadId=self.state.thread, input=_input(prompt), **params)
+        except CallFailed as error:
+            if "maximum length" not in error.message:
+                raise
+            self.wire.emit(End(TurnError("model", f"Codex refused the prompt: {error.message}")))
+
+    async def steer(self, prompt: Prompt) -> None:
+        state = self.state
+        await self._call("turn/steer", threadId=state.thread, expectedTurnId=state.turn.id, input=_input(prompt))
+
+    async def interrupt(self) -> None:
+        state = self.state
+        state.turn.stopping = True
+        if state.turn.ending is not None:
+            raise Unsupported("Only subagents still run, and they end with the process.")
+        with contextlib.suppress(CallFailed):  # The turn may have just ended.
+            await self._call("turn/interrupt", threadId=state.thread, turnId=state.turn.id)
+        await self._call("thread/backgroundTerminals/clean", threadId=state.thread)  # An interrupt leaves them running.
+
+
+def _input(prompt: Prompt) -> list[dict[str, Any]]:
+    images = [{"type": "image", "url": f"data:{image.media_type};base64,{image.base64}"} for image in prompt.images]
+    return [{"type": "text", "text": prompt.text}, *images] if prompt.text else images

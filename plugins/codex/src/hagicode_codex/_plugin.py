@@ -1,0 +1,71 @@
+"""The hooks of the Codex provider."""
+
+from collections.abc import Iterable
+
+from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl, refuse_flags
+from hagicode_codex._driver import CodexDriver
+from hagicode_codex._mapper import map_frame
+from hagicode_codex._offline import offline
+from hagicode_codex._options import CodexOptions
+from hagicode_codex._requests import answer_frames
+from hagicode_codex._settings import thread_settings
+from hagicode_codex._state import State
+
+_REFUSED_FLAGS = {
+    "--listen": "hagicode speaks to Codex on stdio",
+    "--print-startup-config": "it exits without serving",
+    "--startup-oauth": "it takes over stdio",
+}
+
+
+@hookimpl
+def describe_provider() -> Provider:
+    return Provider(
+        name="codex",
+        title="Codex",
+        aliases=["codex-cli"],
+        executables=["codex"],
+        options=CodexOptions,
+        capabilities={
+            "model",
+            "system_prompt",
+            "resume",
+            "permissions",
+            "questions",
+            "trust_project",
+            "mcp_servers",
+            "tools",
+            "native_output",
+            "images",
+            "steer",
+            "thoughts",
+            "usage",
+        },
+        limits={
+            "session_id": "Codex chooses each conversation's id; keep `result.session_id` and pass it as `resume`.",
+            "rewrite_input": "Codex takes only yes or no for a call.",
+            "interpret": "Codex expands `@path` and `/command` only in its terminal interface.",
+        },
+        install=Install("npm", ["@openai/codex@0.177.3"], "0.177.3"),
+        settings_paths=[".codex", ".agents"],
+        driver=CodexDriver,
+        state=State,
+        offline=offline,
+    )
+
+
+@hookimpl
+def build_command(options: CodexOptions) -> Command:
+    refuse_flags(options.extra_args, _REFUSED_FLAGS)
+    thread_settings(options, {})  # Refuses what Codex cannot do, before it starts.
+    return Command(["app-server", *options.extra_args])
+
+
+@hookimpl
+def map_event(frame: Frame, state: State) -> Iterable[Mapped]:
+    return map_frame(frame, state)
+
+
+@hookimpl
+def handle_question(request: Request, answer: Answer, state: State) -> list[Frame]:
+    return answer_frames(request, answer, state)
