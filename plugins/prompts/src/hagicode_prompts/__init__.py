@@ -1,1 +1,19 @@
-"""A file-backed prompt catalog."""
+"""A file-backed prompt catalog. docs/prompts.md is the guide."""
+
+from hagicode_prompts._catalog import Catalog
+from hagicode_prompts._errors import CatalogError, MissingParameters, PromptError, PromptNotFound, RenderError
+from hagicode_prompts._values import Completeness, Diagnostic, Parameter, Prompt, Resolution
+
+__all__ = [
+    "Catalog",
+    "CatalogError",
+    "Completeness",
+    "Diagnostic",
+    "MissingParameters",
+    "Parameter",
+    "Prompt",
+    "PromptError",
+    "PromptNotFound",
+    "RenderError",
+    "Resolution",
+]
