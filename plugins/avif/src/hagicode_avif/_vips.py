@@ -1,6 +1,7 @@
 """The built-in backend, on the libvips that pyvips bundles."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 
 import pyvips  # type: ignore[import-untyped]
@@ -13,6 +14,7 @@ from hagicode_avif._options import LONGEST_SIDE, Options
 _SUBSAMPLING = {"auto": "auto", "420": "on", "444": "off"}
 _UNBOUNDED = 10_000_000  # The largest coordinate in libvips.
 _EXIF_XMP_AND_IPTC = 1 | 2 | 4
+_LOST_JPEG_DATA = re.compile(r"premature end|bad Huffman code|instead of RST", re.IGNORECASE)
 _DAMAGED = "The image is truncated or corrupt ({}). Get a whole copy of it."
 
 
@@ -31,9 +33,8 @@ class VipsBackend:
         return upright.width, upright.height
 
     def encode(self, data: bytes, format: Format, options: Options) -> Encoded:
-        # libvips is lazy: unless the pixels are read here, damage shows up as a failure of the encoder.
         with _failing_as(CorruptImage, _DAMAGED):
-            image = _open(data, format).copy_memory()
+            image = _decode(data, format)
         with _failing_as(EncodeFailed, "The encoder failed ({}). Try other options or a smaller size."):
             image = _resized(_in_srgb(image.autorot()), options)
             if max(image.width, image.height) > LONGEST_SIDE:
@@ -61,10 +62,22 @@ def _failing_as(kind: type[AvifError], message: str) -> Iterator[None]:
         raise kind(message.format((error.detail or error.message).strip().partition("\n")[0])) from error
 
 
-def _open(data: bytes, format: Format) -> pyvips.Image:
+def _open(data: bytes, format: Format, fail_on: str = "error") -> pyvips.Image:
     # Without `fail_on`, the missing part of a truncated file is filled in silently.
-    image: pyvips.Image = getattr(pyvips.Image, f"{format}load_buffer")(data, access="sequential", fail_on="error")
+    image: pyvips.Image = getattr(pyvips.Image, f"{format}load_buffer")(data, access="sequential", fail_on=fail_on)
     return image
+
+
+def _decode(data: bytes, format: Format) -> pyvips.Image:
+    """libvips is lazy: unless the pixels are read here, damage shows up as a failure of the encoder."""
+    if format == "jpeg":
+        # libjpeg only warns of a gap in the picture, just as it does of the stray bytes that some cameras write.
+        try:
+            return _open(data, format, fail_on="warning").copy_memory()
+        except pyvips.Error as error:
+            if _LOST_JPEG_DATA.search(error.detail):
+                raise
+    return _open(data, format).copy_memory()
 
 
 def _in_srgb(image: pyvips.Image) -> pyvips.Image:
@@ -76,7 +89,10 @@ def _in_srgb(image: pyvips.Image) -> pyvips.Image:
 def _resized(image: pyvips.Image, options: Options) -> pyvips.Image:
     width, height = options.width or _UNBOUNDED, options.height or _UNBOUNDED
     if options.resize == "cover":
-        return image.thumbnail_image(width, height=height, crop="centre")
+        # Crop first: enlarging the whole of a thin strip could take gigabytes.
+        scale = min(image.width / width, image.height / height)
+        centre = image.gravity("centre", max(1, round(width * scale)), max(1, round(height * scale)))
+        return centre.thumbnail_image(width, height=height, size="force")
     if image.width > width or image.height > height:
         return image.thumbnail_image(width, height=height, size="down")
     return image
