@@ -21,7 +21,7 @@ def with_approximate_status(repository: Repository, control: Control) -> Reposit
     with Repo(control.path) as repo:
         index = repo.open_index()
         conflicts = {path for path, entry in index.items() if isinstance(entry, ConflictedIndexEntry)}
-        untracked = list(porcelain.get_untracked_paths(repo.path, repo.path, index, True, "normal", repo=repo))
+        untracked = _untracked(repo, index)
         for path in conflicts:
             del index[path]  # In memory only. The comparisons below raise on a conflict.
         staged = {os.fsencode(path) for paths in porcelain.get_tree_changes(repo, index).values() for path in paths}
@@ -37,7 +37,7 @@ def with_approximate_status(repository: Repository, control: Control) -> Reposit
             behind=behind,
             staged=_names(staged - conflicts),
             unstaged=_names(_unstaged(repo, index)),
-            untracked=_names(path.replace(os.sep, "/") for path in untracked),
+            untracked=_names(untracked),
             conflicts=_names(conflicts),
             approximate=True,
         )
@@ -45,6 +45,14 @@ def with_approximate_status(repository: Repository, control: Control) -> Reposit
 
 def _names(paths: Iterable[bytes | str]) -> tuple[str, ...]:
     return tuple(sorted(map(os.fsdecode, paths)))
+
+
+def _untracked(repo: Repo, index: Index) -> list[str]:
+    paths = porcelain.get_untracked_paths(
+        repo.path, repo.path, index, exclude_ignored=True, untracked_files="normal", repo=repo
+    )
+    names = (path.replace(os.sep, "/") for path in paths)
+    return [name for name in names if os.fsencode(name.rstrip("/")) not in index]  # It lists submodules too.
 
 
 def _unstaged(repo: Repo, index: Index) -> list[bytes]:

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from hagicode.process import resolve_environment
+from hagicode.process import find_executable, resolve_environment
 from hagicode_git._control import Control
 
 # What a hook, or a caller inside `git rebase --exec`, inherits about some other repository.
@@ -29,8 +29,9 @@ class Git:
     def __init__(self, executable: Path, timeout: float) -> None:
         self._executable, self._timeout = executable, timeout
         self._env = resolve_environment(dict.fromkeys(_LOCATIONS), _READ_ONLY)
-        # git-lfs is named outright since a conditional include could hide it here.
-        self._user_filters = {"lfs"} | self._filters(executable.parent, {"GIT_DIR": os.devnull})
+        self._user_filters = self._filters(executable.parent, {"GIT_DIR": os.devnull})
+        if find_executable("git-lfs"):  # A conditional include could hide it from the line above.
+            self._user_filters.add("lfs")
 
     def run(
         self,
@@ -80,18 +81,18 @@ class Git:
         if any(_GITLINK_MODE in (control.folder / name).read_bytes() for name in indexes):
             visited |= {control.folder.resolve()}
             for entry in self.run(control.path, "ls-files", "--stage", "-z"):
-                if entry.startswith("160000"):
-                    try:
-                        submodule = Control.open(control.path / entry.partition("\t")[2])
-                    except ValueError:
-                        if os.path.exists(control.path / entry.partition("\t")[2] / ".git"):
-                            raise
-                        continue  # Not checked out.
-                    if submodule.folder.resolve() not in visited:
-                        names |= self.filters(submodule, visited)
+                if entry.startswith("160000") and (submodule := _checked_out(control, entry.partition("\t")[2])):
+                    names |= set() if submodule.folder.resolve() in visited else self.filters(submodule, visited)
         return names
 
     def _filters(self, path: Path, env: Mapping[str, str] | None = None) -> set[str]:
         # No match is exit status 1, and a bad config fails the status that follows.
         keys = self.run(path, "config", "-z", "--name-only", "--get-regexp", r"^filter\.", env=env, check=False)
         return {key.removeprefix("filter.").rpartition(".")[0] for key in keys}
+
+
+def _checked_out(parent: Control, name: str) -> Control | None:
+    try:
+        return Control.open(parent.path / name) if (parent.path / name / ".git").exists() else None
+    except ValueError as error:
+        raise ValueError(f"its submodule {name} is broken: {error}") from None

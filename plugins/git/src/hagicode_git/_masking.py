@@ -6,7 +6,7 @@ _LOGIN = re.compile(
     r"""
     (?P<scheme> [a-z][a-z0-9+.-]{0,30}:// )
     (?P<login>
-        [^/:@\[\n]* : (?!\d*/) .*   # A password may hold a raw / or @. Digits alone are a port.
+        [^/:\[\n]* : (?!\d*/) .*    # A password may hold a raw / or @. Digits alone are a port.
       | [^/\n]*
     ) @
     """,

@@ -62,7 +62,7 @@ def with_status(repository: Repository, control: Control, git: Git) -> Repositor
 
 def _any_is_filtered(paths: Sequence[str], filters: Collection[str], control: Control, git: Git) -> bool:
     """Such a file was compared unfiltered, so it may only have been touched."""
-    if not paths:
+    if not (paths and filters):
         return False
     listing = os.fsencode("\0".join(paths))
     answers = git.run(control.path, "check-attr", "-z", "--stdin", "filter", input=listing)
