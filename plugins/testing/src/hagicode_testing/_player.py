@@ -14,7 +14,7 @@ DIED = 70
 # What the host chooses anew in each run. A UUID is then echoed in the form that it has now.
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _VARIABLE = re.compile(rf"({_UUID}|<secret>|(?<=127\.0\.0\.1:)\d+)")
-_FROM_THE_HOST = ("in", "stdin")
+_FROM_THE_HOST = ("in", "stdin", "request")
 
 
 class Matcher:
@@ -91,12 +91,19 @@ class Player:
             actual = sys.stdin.buffer.read().decode() if is_text else next(self.incoming, None)
             if actual is None:
                 self.fail(f"the host closed its end instead of sending {json.dumps(wanted)[:2000]}")
-            due = (i for i in range(position, len(self.entries)) if self.entries[i]["dir"] in _FROM_THE_HOST)
-            candidates = [i for i in due if i not in self.received][:3]
-            found = next((i for i in candidates if self.accept(self.entries[i]["data"], actual)), None)
-            if found is None:
-                self.fail(f"the host sent {json.dumps(actual)[:2000]}\ninstead of {json.dumps(wanted)[:2000]}")
-            self.received.add(found)
+            self.match(position, actual)
+
+    def match(self, position: int, actual: Any) -> None:
+        due = (i for i in range(position, len(self.entries)) if self.entries[i]["dir"] in _FROM_THE_HOST)
+        candidates = [i for i in due if i not in self.received][:3]
+        found = next((i for i in candidates if self.accept(self.entries[i]["data"], actual)), None)
+        if found is None:
+            wanted = self.matcher.filled(self.entries[position]["data"])
+            self.fail(f"the host sent {json.dumps(actual)[:2000]}\ninstead of {json.dumps(wanted)[:2000]}")
+        self.note_received(found)
+
+    def note_received(self, position: int) -> None:
+        self.received.add(position)
 
     def expect_end(self) -> None:
         for frame in self.incoming:

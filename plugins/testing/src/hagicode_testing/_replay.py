@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Generator, Sequence
@@ -12,9 +13,10 @@ import attrs
 
 from hagicode import Options, Provider
 from hagicode.plugin import Command, Failure, hookimpl
-from hagicode_testing._transcript import places, read_transcript
+from hagicode_testing._transcript import Entry, places, read_transcript
 
 _PLAYER = str(Path(__file__).with_name("_player.py"))
+_HTTP_PLAYER = str(Path(__file__).with_name("_http_player.py"))
 
 
 class Replay:
@@ -24,6 +26,7 @@ class Replay:
 
     `chunk` writes the output that many bytes at a time. `strangers` are frames sent before every recorded one.
     A `fault` makes the CLI die or hang instead of sending the first frame that contains the text `fault_at`.
+    An HTTP server can also drop its event stream there.
     """
 
     def __init__(
@@ -32,12 +35,13 @@ class Replay:
         *,
         chunk: int | None = None,
         strangers: Sequence[Any] = (),
-        fault: Literal["die", "hang"] | None = None,
+        fault: Literal["die", "hang", "drop"] | None = None,
         fault_at: str = "",
     ) -> None:
         self._path, self._processes = path, read_transcript(path)
         self._how = {"chunk": chunk, "strangers": list(strangers), "fault": fault, "fault_at": fault_at}
-        self._started = 0
+        self._started = self._served = 0
+        self._servers: list[subprocess.Popen[str]] = []
         self._folder = tempfile.TemporaryDirectory(prefix="hagicode-replay-")
         self._report, self._learnt = Path(self._folder.name, "report"), Path(self._folder.name, "learnt")
 
@@ -48,19 +52,41 @@ class Replay:
         command = yield
         if command is None:
             return None
-        job = {
-            **self._how,
-            "entries": self._processes[self._started] if self._started < len(self._processes) else None,
-            "names": self._names(options, scratch),
-            "framing": provider.framing,
-            "report": str(self._report),
-            "learnt": str(self._learnt),
-        }
+        entries = self._processes[self._started] if self._started < len(self._processes) else None
+        job = self._job(entries, self._names(options, scratch), framing=provider.framing)
+        player = _HTTP_PLAYER if provider.framing == "text" else _PLAYER
         return attrs.evolve(
             command,
             executable=sys.executable,
-            args=["-I", "-S", _PLAYER, str(scratch / "replay.json"), *command.args],
-            files={**command.files, "replay.json": json.dumps(job)},
+            args=["-I", "-S", player, str(scratch / "replay.json"), *command.args],
+            files={**command.files, "replay.json": job},
+        )
+
+    def serve(self, cwd: str | os.PathLike[str] = ".", home: str | os.PathLike[str] = "~") -> str:
+        """Plays the next process as an HTTP server that is already running, and gives the URL to attach to.
+
+        `cwd` is the folder of the session that will attach, and `home` is the server's.
+        """
+        number = max(self._started, self._served)
+        if number >= len(self._processes):
+            raise AssertionError(f"{self._path} has only {len(self._processes)} processes.")
+        self._served = number + 1
+        folder = Path(self._folder.name)
+        path = folder / f"server-{number}.json"
+        options = Options(cwd=os.fspath(cwd), env={"HOME": os.path.expanduser(home)})
+        path.write_text(self._job(self._processes[number], self._names(options, folder), attached=True))
+        argv = [sys.executable, "-I", "-S", _HTTP_PLAYER, str(path)]
+        server = subprocess.Popen(argv, cwd=options.workdir, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self._servers.append(server)
+        assert server.stdout is not None
+        return str(server.stdout.readline().strip())
+
+    def _job(
+        self, entries: list[Entry] | None, names: dict[str, str], framing: str = "text", attached: bool = False
+    ) -> str:
+        files = {"report": str(self._report), "learnt": str(self._learnt)}
+        return json.dumps(
+            {**self._how, **files, "entries": entries, "names": names, "framing": framing, "attached": attached}
         )
 
     @hookimpl
@@ -80,6 +106,8 @@ class Replay:
         return self
 
     def __exit__(self, exception_type: object, *exception: object) -> None:
+        for server in self._servers:
+            server.communicate()  # It ends with its stdin.
         report = self._report.read_text(encoding="utf-8") if self._report.exists() else ""
         self._folder.cleanup()
         if report:
