@@ -1,0 +1,121 @@
+"""The steps of a conversation, which each line carries out in its own way."""
+
+import abc
+import os
+import re
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import attrs
+
+from hagicode import InvalidOption, McpServer, Unsupported
+from hagicode.plugin import Failure, Frame, Prompt, as_dict, as_str
+from hagicode_opencode._options import SESSION_ID
+from hagicode_opencode._rules import Rule
+from hagicode_opencode._state import State
+
+_MENTION = re.compile(r"(?<!\S)@(\S+?)[.,;:!?)]*(?!\S)")
+
+
+class Response(NamedTuple):
+    status: int
+    body: Any  # None if it is not JSON.
+
+
+@attrs.frozen
+class AgentInfo:
+    name: str
+    mode: str
+    hidden: bool
+    rules: Sequence[Rule]
+
+
+@attrs.frozen
+class Attachment:
+    url: str
+    media_type: str
+    name: str
+
+
+class Api(abc.ABC):
+    line: ClassVar[int]
+    probe: ClassVar[str]
+    """Answers with the version. The other line answers it with a web page."""
+    events: ClassVar[str]
+    directory_parameter: ClassVar[str]
+
+    def __init__(self, send: Callable[[Frame], Awaitable[Response]], state: State) -> None:
+        self.send, self.state, self.options = send, state, state.options
+        self.directory = str(self.options.workdir)
+
+    @abc.abstractmethod
+    async def open_session(self) -> str:
+        """Creates or resumes the conversation, set up to ask. Gives its id."""
+
+    @abc.abstractmethod
+    async def mcp_statuses(self) -> dict[str, Frame]: ...
+
+    @abc.abstractmethod
+    def add_mcp(self, name: str, config: Frame) -> Frame: ...
+
+    @abc.abstractmethod
+    def remove_mcp(self, name: str) -> Frame: ...
+
+    @abc.abstractmethod
+    def prompt(self, prompt: Prompt) -> Frame: ...
+
+    @abc.abstractmethod
+    def stop(self) -> list[Frame]:
+        """The requests that end all of the conversation's work."""
+
+    async def call(self, frame: Frame) -> Any:
+        return checked(frame, await self.send(frame))
+
+    async def find_session(self, id: str, frame: Frame) -> Frame:
+        # 1.x answers 500 to an id of another form.
+        if not SESSION_ID.fullmatch(id) or (response := await self.send(frame)).status == 404:
+            raise Failure("session_not_found", f"OpenCode has no conversation {id!r}")
+        return as_dict(checked(frame, response))
+
+    def require_folder(self, directory: object) -> None:
+        """A conversation works in the folder where it began, whatever we say, and "edits" is judged by `cwd`."""
+        if os.path.realpath(as_str(directory)) != self.directory:
+            raise InvalidOption(f"This OpenCode conversation belongs to {directory}. Give that folder as `cwd`.")
+
+    def choose_agent(self, agents: Sequence[AgentInfo], earlier: object = None) -> AgentInfo:
+        """Both lines list the default agent first."""
+        offered = [agent for agent in agents if agent.mode != "subagent" and not agent.hidden]
+        by_name = {agent.name: agent for agent in agents}
+        if self.options.agent is None and offered:
+            return by_name.get(as_str(earlier), offered[0])
+        if self.options.agent not in by_name:
+            names = ", ".join(agent.name for agent in offered) or "none"
+            raise InvalidOption(f"OpenCode has no agent {self.options.agent!r}. It has: {names}.")
+        return by_name[self.options.agent]
+
+    def attachments(self, prompt: Prompt) -> Iterator[Attachment]:
+        for number, image in enumerate(prompt.images, 1):
+            name = f"image-{number}.{image.media_type.removeprefix('image/')}"
+            yield Attachment(f"data:{image.media_type};base64,{image.base64}", image.media_type, name)
+        if not prompt.interpret:
+            return
+        if re.match(r"/[\w:-]+(\s|$)", prompt.text):
+            raise Unsupported("opencode does not run /commands. Send the command's text, or leave out `interpret`.")
+        for name in dict.fromkeys(_MENTION.findall(prompt.text)):  # OpenCode leaves this to its clients.
+            if os.path.isfile(path := Path(self.directory, os.path.expanduser(name))):
+                yield Attachment(path.as_uri(), "text/plain", name)
+
+
+def checked(frame: Frame, response: Response) -> Any:
+    if 200 <= response.status < 300:
+        return response.body
+    body = as_dict(response.body)
+    said = as_str(body.get("message") or as_dict(body.get("data")).get("message"))[:500]
+    raise Failure("protocol", f"OpenCode answered {response.status} to {frame['method']} {frame['path']}: {said}")
+
+
+def mcp_config(server: McpServer) -> Frame:
+    if server.command:
+        return {"type": "local", "command": [server.command, *server.args], "environment": dict(server.env)}
+    return {"type": "remote", "url": server.url, "headers": dict(server.headers)}

@@ -1,0 +1,57 @@
+"""How the server is started, and what an attached one cannot be told."""
+
+import json
+import os
+import secrets
+
+from hagicode import InvalidOption, Unsupported
+from hagicode.plugin import Command, parse_frame, refuse_flags
+from hagicode_opencode._options import OpenCodeOptions
+from hagicode_opencode._rules import SUBAGENT_GATES
+
+PASSWORD, USERNAME = "OPENCODE_SERVER_PASSWORD", "OPENCODE_SERVER_USERNAME"
+
+_REFUSED_FLAGS = {
+    "--hostname": "the server stays on loopback; start one yourself and give `base_url`",
+    "--mdns": "it opens the server to the network",
+    "--port": "give `port`",
+    "--service": "a shared service would outlive the session",
+    "--stdio": "it changes how the server announces itself",
+}
+
+
+def check_attachable(options: OpenCodeOptions) -> None:
+    for name, is_given in {
+        "executable": options.executable,
+        "extra_args": options.extra_args,
+        "env": options.env.keys() - {PASSWORD, USERNAME},
+        "port": options.port,
+        "trust_project": options.trust_project is not None,
+        "ownership_file": options.ownership_file,
+        "tools": options.tools,
+    }.items():
+        if is_given:
+            raise Unsupported(f"opencode: `{name}` needs a server of the session's own. Leave out it or `base_url`.")
+
+
+def serve_command(options: OpenCodeOptions) -> Command:
+    refuse_flags(options.extra_args, _REFUSED_FLAGS)
+    env: dict[str, str | None] = {
+        PASSWORD: options.password or secrets.token_urlsafe(24),
+        USERNAME: None,
+        "OPENCODE_PASSWORD": None,  # 2.x would prefer it to ours.
+    }
+    if options.permissions != "allow":
+        env["OPENCODE_PERMISSION"] = json.dumps(_given_permissions(options) | dict.fromkeys(SUBAGENT_GATES, "ask"))
+    if options.trust_project is not None:
+        env["OPENCODE_DISABLE_PROJECT_CONFIG"] = None if options.trust_project else "1"
+        env["OPENCODE_CONFIG_PROJECT_DISABLE"] = None  # 2.x reads this name first.
+    return Command(["serve", "--hostname", "127.0.0.1", "--port", str(options.port or 0), *options.extra_args], env)
+
+
+def _given_permissions(options: OpenCodeOptions) -> dict[str, object]:
+    inherited = os.environ.get("OPENCODE_PERMISSION") if options.inherit_env else None
+    given = parse_frame(options.env.get("OPENCODE_PERMISSION", inherited) or "{}")
+    if not isinstance(given, dict):
+        raise InvalidOption("The variable OPENCODE_PERMISSION must hold a JSON object. Correct it or unset it.")
+    return given

@@ -1,0 +1,145 @@
+"""Finds the server, learns which line it is, and drives one conversation on it."""
+
+import itertools
+import re
+from typing import TYPE_CHECKING
+
+import anyio
+
+from hagicode import InvalidOption, Notice, SessionStarted
+from hagicode.plugin import Driver, Failure, Frame, ProcessExited, Prompt, Reply, Wire, as_dict, as_str
+from hagicode_opencode._api import Api, Response, checked, mcp_config
+from hagicode_opencode._command import PASSWORD, USERNAME
+from hagicode_opencode._options import OpenCodeOptions
+from hagicode_opencode._state import State, Turn, request
+from hagicode_opencode._v1_api import Api1
+from hagicode_opencode._v2_api import Api2
+
+if TYPE_CHECKING:
+    from hagicode_opencode._http import Http
+
+_READY = re.compile(r"server listening on (http://127\.0\.0\.1:\d+)")
+_PROBE_SECONDS = 5
+_ALREADY_SETTLED = (404, 409)
+
+
+class OpenCodeDriver(Driver[OpenCodeOptions, State]):
+    _http: "Http"
+    _api: Api
+
+    def __init__(self, wire: Wire, options: OpenCodeOptions, state: State) -> None:
+        super().__init__(wire, options, state)
+        self._ids = itertools.count()
+        self._connected = anyio.Event()
+        self._lent_servers: list[str] = []
+
+    async def open(self) -> None:
+        from hagicode_opencode._http import Http  # noqa: PLC0415  # httpx takes 100 ms to import.
+
+        options, env = self.options, self.wire.env
+        password = options.password or env.get(PASSWORD)
+        self.wire.hide(password or "")
+        url = options.base_url or await self._announced_url()
+        self._http = Http(self.wire, url, options.username or env.get(USERNAME) or "opencode", password)
+        self._api = api = (await self._recognise())(self._send, self.state)
+        self.state.line = api.line
+        self._http.query = {api.directory_parameter: api.directory}
+        self.wire.start(lambda: self._http.listen(request("GET", api.events), self._on_event))
+        await self._connected.wait()
+        self.state.session = await api.open_session()
+        if not self.state.session:
+            raise Failure("protocol", "OpenCode created a conversation without an id")
+        await self._add_mcp_servers()
+        self.wire.emit(SessionStarted(self.state.session, resumed=options.resume is not None))
+
+    async def _announced_url(self) -> str:
+        try:
+            while not (ready := _READY.search(await self.wire.read_line())):
+                pass
+        except ProcessExited as exited:
+            if self.options.port and "ServeError" in exited.stderr:  # That word is all that 1.x says.
+                raise InvalidOption(
+                    f"OpenCode cannot listen on port {self.options.port}, which is probably in use. "
+                    "Leave out `port`, or attach to the server there with `base_url`."
+                ) from None
+            raise
+        return ready[1]
+
+    async def _recognise(self) -> type[Api]:
+        with anyio.move_on_after(_PROBE_SECONDS if self.options.base_url else None):
+            for api in (Api1, Api2):
+                response = await self._send(request("GET", api.probe))
+                if response.status == 200 and as_str(as_dict(response.body).get("version")):
+                    return api
+            raise Failure("protocol", f"The server at {self._http.url} is not OpenCode 1.x or 2.x")
+        raise Failure("protocol", f"The server at {self._http.url} gave no answer in {_PROBE_SECONDS} s")
+
+    async def _add_mcp_servers(self) -> None:
+        wanted, api = self.options.mcp_servers, self._api
+        if not wanted:
+            return
+        if self.options.base_url:  # They belong to the folder there, not to the conversation.
+            for name, status in (await api.mcp_statuses()).items():
+                if name in wanted and status.get("status") != "disabled":
+                    raise InvalidOption(f"The OpenCode server already has an MCP server {name!r}. Choose another name.")
+        for name, server in wanted.items():
+            self._lent_servers.append(name)
+            await api.call(api.add_mcp(name, mcp_config(server)))
+        for name, status in (await api.mcp_statuses()).items():
+            if name in wanted and status.get("status") != "connected":
+                reason = status.get("error") or status.get("status")
+                self.wire.emit(Notice("warning", f"The MCP server {name!r} is not connected: {reason}"))
+
+    async def _on_event(self, frame: Frame) -> None:
+        if frame.get("type") == "server.connected" and not self._connected.is_set():
+            self.wire.record("out", frame)
+            self._connected.set()
+        elif self.state.concerns(frame):
+            await self.wire.feed(frame)
+
+    async def prompt(self, prompt: Prompt) -> None:
+        frame = self._api.prompt(prompt)
+        self.state.turn = Turn()
+        await self._api.call(frame)
+
+    async def steer(self, prompt: Prompt) -> None:
+        frame = self._api.prompt(prompt)
+        if (turn := self.state.turn) is not None:
+            turn.unseen_prompts += 1
+            await self._api.call(frame)
+
+    async def interrupt(self) -> None:
+        if (turn := self.state.turn) is not None:
+            turn.stopping = True
+        for frame in self._api.stop():
+            _check_unless_settled(frame, await self._send(frame))
+        self.state.asked.clear()
+
+    async def _send(self, frame: Frame) -> Response:
+        """Goes through the core's queue, so that a prompt cannot overtake an answer."""
+        response: Response = await self.wire.call({**frame, "id": next(self._ids)})
+        return response
+
+    async def transmit(self, frame: Frame) -> None:
+        response = await self._http.send(frame)
+        if "id" in frame:
+            self.wire.emit(Reply(frame["id"], response))
+        else:
+            _check_unless_settled(frame, response)
+
+    async def close(self) -> None:
+        if not hasattr(self, "_http"):
+            return
+        try:
+            if self.options.base_url and self.state.session:  # No process tree is ended for us.
+                stop = self._api.stop() if self.state.turn else []
+                for frame in (*stop, *map(self._api.remove_mcp, self._lent_servers)):
+                    await self._http.send(frame)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._http.close()
+
+
+def _check_unless_settled(frame: Frame, response: Response) -> None:
+    if response.status not in _ALREADY_SETTLED:
+        checked(frame, response)

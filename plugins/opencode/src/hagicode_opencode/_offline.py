@@ -1,0 +1,33 @@
+"""Points OpenCode at a scripted model. The set-up suits both lines; the tools are those of 2.x."""
+
+import json
+from pathlib import Path
+
+from hagicode import Question
+from hagicode.plugin import Offline, ToolUse
+
+
+def _ask(question: Question) -> ToolUse:
+    options = [{"label": choice.label, "description": choice.description} for choice in question.options]
+    item = {"question": question.text, "header": question.header, "options": options, "multiple": question.multi_select}
+    return "question", {"questions": [item]}
+
+
+def offline(model_url: str, home: Path) -> Offline:
+    model = {"modalities": {"input": ["text", "image"], "output": ["text"]}}
+    provider = {
+        "npm": "@ai-sdk/openai-compatible",
+        "models": {"scripted": model, "other": model},
+        "options": {"baseURL": f"{model_url}/v1", "apiKey": "not-a-key"},
+    }
+    config = {"model": "offline/scripted", "enabled_providers": ["offline"], "provider": {"offline": provider}}
+    return Offline(
+        env={f"OPENCODE_DISABLE_{name}": "1" for name in ("MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD")},
+        files={".config/opencode/opencode.json": json.dumps(config)},
+        other_model="offline/other",
+        shell=lambda command: ("shell", {"command": command}),
+        write=lambda path, content: ("write", {"path": path, "content": content}),
+        ask=_ask,
+        mcp=lambda server, tool, input: (f"{server}_{tool}", input),
+        subagent=lambda prompt: ("subagent", {"description": "A side job", "prompt": prompt, "agent": "general"}),
+    )

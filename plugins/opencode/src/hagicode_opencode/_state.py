@@ -1,0 +1,88 @@
+"""What the driver and the mappers know about one connection."""
+
+from typing import Any
+from urllib.parse import quote
+
+import attrs
+from attrs import field
+
+from hagicode import TurnError
+from hagicode.plugin import Frame, as_dict, as_str
+from hagicode_opencode._options import OpenCodeOptions
+
+# Events about the server, its catalogues and the workspace, by the first word of their type.
+_HOUSEKEEPING = frozenset(
+    """agent catalog command config credential file filesystem installation integration location lsp mcp model
+    models-dev plugin project provider pty reference server skill tui vcs websearch workspace worktree""".split()  # noqa: SIM905
+)
+
+
+def request(method: str, route: str, *ids: str, body: Any = None) -> Frame:
+    """An HTTP request as a frame. Each of `ids` takes the place of a `{}` in `route`."""
+    return {"method": method, "path": route.format(*(quote(id, safe="") for id in ids)), "body": body}
+
+
+@attrs.define
+class Call:
+    name: str
+    input: dict[str, Any] | None = None  # Until the model has written all of it.
+    output_seen: int = 0
+    held: list[Frame] = field(factory=list)  # Permission requests that came before the input.
+
+
+@attrs.define
+class Asked:
+    """An open request: the session that waits, and for a 2.x question the fields of its form."""
+
+    session: str
+    is_question: bool = False
+    fields: list[Frame] = field(factory=list)
+
+
+@attrs.define
+class Turn:
+    unseen_prompts: int = 1  # Sent, but not yet taken up. The turn cannot complete before they are.
+    started: bool = False
+    stopping: bool = False
+    error: TurnError | None = None
+    inbox: list[str] = field(factory=list)  # 2.x: our prompts that wait in the server.
+    reply: str | None = None  # 1.x: the assistant message that is being written.
+    retire: bool = False
+
+
+@attrs.define
+class State:
+    options: OpenCodeOptions
+    line: int = 2
+    session: str = ""
+    turn: Turn | None = None
+    children: dict[str, str] = field(factory=dict)  # A subagent's session, and the call that runs it.
+    calls: dict[str, Call] = field(factory=dict)
+    asked: dict[str, Asked] = field(factory=dict)
+    streamed: dict[str, int] = field(factory=dict)  # Characters delivered, for each open piece of text.
+    thoughts: set[str] = field(factory=set)  # 1.x: the open pieces that are reasoning.
+    speaking: set[str] = field(factory=set)  # 1.x: open assistant messages.
+    prompts: set[str] = field(factory=set)  # 1.x: user messages, which are announced again and again.
+    busy_children: set[str] = field(factory=set)  # 2.x, where they can run in the background.
+    shells: set[str] = field(factory=set)  # 2.x: running commands.
+
+    def owns(self, session: str) -> bool:
+        return session == self.session or session in self.children
+
+    def concerns(self, frame: Frame) -> bool:
+        """One stream carries every session of a server. The rest must not even count as a sign of life."""
+        kind, data = as_str(frame.get("type")), as_dict(frame.get("data") or frame.get("properties"))
+        if session := session_of(data):
+            parent = as_str(data.get("parentID") or as_dict(data.get("info")).get("parentID"))
+            return self.owns(session) or (kind == "session.created" and bool(parent) and self.owns(parent))
+        if kind.startswith("shell."):
+            return as_str(data.get("id")) in self.shells
+        # On a shared server, an event that names no session may still be about somebody else's.
+        return self.options.base_url is None and kind.partition(".")[0] not in _HOUSEKEEPING
+
+
+def session_of(data: Frame) -> str:
+    if session := data.get("sessionID"):
+        return as_str(session)
+    inner = as_dict(data.get("form") or data.get("part") or data.get("info"))
+    return as_str(inner.get("sessionID") or as_dict(inner.get("metadata")).get("sessionID"))

@@ -1,0 +1,81 @@
+"""The calls of OpenCode 1.x."""
+
+from collections.abc import Sequence
+
+from hagicode import Unsupported
+from hagicode.plugin import Frame, Prompt, as_dict, as_dicts, as_list, as_str
+from hagicode_opencode._api import AgentInfo, Api
+from hagicode_opencode._rules import GATES_1, Rule, acts_unasked, asking, is_denied
+from hagicode_opencode._state import request
+from hagicode_opencode._v1_mapper import abort, refusal
+
+_RULE_KEYS = ("permission", "pattern", "action")
+
+
+class Api1(Api):
+    line = 1
+    probe = "/global/health"
+    events = "/event"
+    directory_parameter = "directory"
+
+    _agent: str
+
+    async def open_session(self) -> str:
+        options, session = self.options, {}
+        if options.session_id:
+            raise Unsupported("OpenCode 1.x chooses its own ids. Leave out `session_id`, or use OpenCode 2.")
+        if options.resume:
+            session = await self.find_session(options.resume, request("GET", "/session/{}", options.resume))
+            self.require_folder(session.get("directory"))
+        agents = [_agent(item) for item in as_dicts(await self.call(request("GET", "/agent")))]
+        agent = self.choose_agent(agents, session.get("agent"))
+        self._agent = agent.name
+        rules = [dict(zip(_RULE_KEYS, rule, strict=True)) for rule in self._rules(agent, agents)]
+        if not options.resume:
+            created = await self.call(request("POST", "/session", body={"title": options.title, "permission": rules}))
+            return as_str(as_dict(created).get("id"))
+        if rules and as_list(session.get("permission"))[-len(rules) :] != rules:  # An update appends.
+            await self.call(request("PATCH", "/session/{}", options.resume, body={"permission": rules}))
+        return options.resume
+
+    def _rules(self, agent: AgentInfo, agents: Sequence[AgentInfo]) -> list[Rule]:
+        if self.options.permissions == "allow":
+            return []
+        # Our rules do not reach a subagent. To start one that would not ask is itself a thing to ask about.
+        loose = [other.name for other in agents if acts_unasked(other.rules, GATES_1)]
+        guards = [Rule("task", name, "ask") for name in loose if not is_denied(agent.rules, "task", name)]
+        return asking(agent.rules, GATES_1) + guards
+
+    async def mcp_statuses(self) -> dict[str, Frame]:
+        return {name: as_dict(status) for name, status in as_dict(await self.call(request("GET", "/mcp"))).items()}
+
+    def add_mcp(self, name: str, config: Frame) -> Frame:
+        return request("POST", "/mcp", body={"name": name, "config": config})
+
+    def remove_mcp(self, name: str) -> Frame:
+        return request("POST", "/mcp/{}/disconnect", name)
+
+    def prompt(self, prompt: Prompt) -> Frame:
+        options = self.options
+        parts = [{"type": "text", "text": prompt.text}] if prompt.text else []
+        for file in self.attachments(prompt):
+            parts.append({"type": "file", "url": file.url, "mime": file.media_type, "filename": file.name})
+        provider, _, model = (options.model or "").partition("/")
+        body = {
+            "parts": parts,
+            "agent": self._agent,
+            "model": model and {"providerID": provider, "modelID": model},
+            "variant": options.variant,
+            "system": options.system_prompt,
+        }
+        given = {key: value for key, value in body.items() if value}
+        return request("POST", "/session/{}/prompt_async", self.state.session, body=given)
+
+    def stop(self) -> list[Frame]:
+        # An abort leaves the requests listed, for every other client to see.
+        return [abort(self.state), *(refusal(id, asked) for id, asked in self.state.asked.items())]
+
+
+def _agent(item: Frame) -> AgentInfo:
+    rules = [Rule(*(as_str(rule.get(key)) for key in _RULE_KEYS)) for rule in as_dicts(item.get("permission"))]
+    return AgentInfo(as_str(item.get("name")), as_str(item.get("mode")), item.get("hidden") is True, rules)

@@ -1,0 +1,103 @@
+"""The calls of OpenCode 2.x."""
+
+from hagicode import InvalidOption
+from hagicode.plugin import Frame, Prompt, as_dict, as_dicts, as_str
+from hagicode_opencode._api import AgentInfo, Api
+from hagicode_opencode._rules import GATES_2, Rule, asking
+from hagicode_opencode._state import request
+
+_INSTRUCTIONS = "/api/experimental/session/{}/instructions/entries/hagicode"
+
+
+class Api2(Api):
+    line = 2
+    probe = "/api/info"
+    events = "/api/event"
+    directory_parameter = "location[directory]"
+
+    async def open_session(self) -> str:
+        options = self.options
+        id = await (self._resume(options.resume) if options.resume else self._create())
+        if options.system_prompt:
+            await self.call(request("PUT", _INSTRUCTIONS, id, body={"value": options.system_prompt}))
+        elif options.resume:
+            await self.call(request("DELETE", _INSTRUCTIONS, id))
+        return id
+
+    async def _create(self) -> str:
+        options = self.options
+        agent = await self._agent()
+        body = {
+            "id": options.session_id,
+            "title": options.title,
+            "agent": agent.name,
+            "model": self._model(),
+            "location": {"directory": self.directory},
+            "permissions": self._rules(agent),
+        }
+        given = {key: value for key, value in body.items() if value}
+        session = as_dict(as_dict(await self.call(request("POST", "/api/session", body=given))).get("data"))
+        if options.session_id:  # For an id that exists, the answer is that conversation, unchanged.
+            if as_dict(session.get("time")).keys() & {"busy", "idle"}:
+                raise InvalidOption(f"The conversation {options.session_id!r} exists. Give its id as `resume`.")
+            await self._adopt(options.session_id, session, agent)
+        return as_str(session.get("id"))
+
+    async def _resume(self, id: str) -> str:
+        session = as_dict((await self.find_session(id, request("GET", "/api/session/{}", id))).get("data"))
+        await self._adopt(id, session, await self._agent(session.get("agent")))
+        return id
+
+    async def _adopt(self, id: str, session: Frame, agent: AgentInfo) -> None:
+        self.require_folder(as_dict(session.get("location")).get("directory"))
+        if session.get("permissions", []) != (rules := self._rules(agent)):
+            await self.call(request("PATCH", "/api/session/{}", id, body={"permissions": rules}))
+        if session.get("agent") != agent.name:
+            await self.call(request("POST", "/api/session/{}/agent", id, body={"agent": agent.name}))
+        if model := self._model():
+            await self.call(request("POST", "/api/session/{}/model", id, body={"model": model}))
+
+    async def _agent(self, earlier: object = None) -> AgentInfo:
+        listed = as_dict(await self.call(request("GET", "/api/agent"))).get("data")
+        return self.choose_agent([_agent(item) for item in as_dicts(listed)], earlier)
+
+    def _rules(self, agent: AgentInfo) -> list[Frame]:
+        return [] if self.options.permissions == "allow" else [rule._asdict() for rule in asking(agent.rules, GATES_2)]
+
+    def _model(self) -> Frame | None:
+        if self.options.model is None:
+            return None
+        provider, _, model = self.options.model.partition("/")
+        variant = {"variant": self.options.variant} if self.options.variant else {}
+        return {"providerID": provider, "id": model, **variant}
+
+    async def mcp_statuses(self) -> dict[str, Frame]:
+        listed = as_dict(await self.call(request("GET", "/api/mcp"))).get("data")
+        return {as_str(server.get("name")): as_dict(server.get("status")) for server in as_dicts(listed)}
+
+    def add_mcp(self, name: str, config: Frame) -> Frame:
+        # In code mode a call would show as a script, not as the tool and its input.
+        return request("PUT", "/api/experimental/mcp/{}", name, body={"config": {**config, "codemode": False}})
+
+    def remove_mcp(self, name: str) -> Frame:
+        return request("DELETE", "/api/experimental/mcp/{}", name)
+
+    def prompt(self, prompt: Prompt) -> Frame:
+        files = [{"uri": file.url, "name": file.name} for file in self.attachments(prompt)]
+        body = {"text": prompt.text, **({"files": files} if files else {})}
+        return request("POST", "/api/session/{}/prompt", self.state.session, body=body)
+
+    def stop(self) -> list[Frame]:
+        state = self.state
+        interrupt = request("POST", "/api/session/{}/interrupt", state.session)
+        return [interrupt]
+
+    def stop_background(self) -> list[Frame]:
+        state = self.state
+        frames = [request("POST", "/api/session/{}/interrupt", child) for child in sorted(state.busy_children)]
+        return frames + [request("DELETE", "/api/shell/{}", shell) for shell in sorted(state.shells)]
+
+
+def _agent(item: Frame) -> AgentInfo:
+    rules = [Rule(*(as_str(rule.get(key)) for key in Rule._fields)) for rule in as_dicts(item.get("permissions"))]
+    return AgentInfo(as_str(item.get("id")), as_str(item.get("mode")), item.get("hidden") is True, rules)
