@@ -1,35 +1,83 @@
 """Finds the subcommands, and turns expected errors into one line and an exit status."""
 
+import difflib
+import functools
+import io
 import sys
 from importlib import metadata
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from hagicode import HagicodeError, UsageError
-from hagicode_console._text import printable
+from hagicode_console._text import one_line, printable
+
+
+@functools.cache
+def _entry_points() -> dict[str, metadata.EntryPoint]:
+    points = metadata.entry_points(group="hagicode.commands")
+    # Ours come last, so that no plugin takes their names.
+    return {point.name: point for point in sorted(points, key=lambda point: point.module.startswith(f"{__package__}."))}
+
+
+def _broken(point: metadata.EntryPoint, error: BaseException) -> click.Command:
+    reason = one_line(f"{type(error).__name__}: {error}")
+
+    def refuse(**_: object) -> NoReturn:
+        raise UsageError(f"The plugin {point.name} ({point.value}) does not load: {reason}. Upgrade or remove it.")
+
+    return click.Command(
+        point.name,
+        callback=refuse,
+        params=[click.Argument(["anything"], nargs=-1)],
+        short_help="Broken: its plugin does not load. Run it to see why.",
+        context_settings={"ignore_unknown_options": True},
+        add_help_option=False,
+    )
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(f"Error: {printable(message)}", err=True)
+    sys.exit(status)
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(metadata.entry_points(group="hagicode.commands").names)
+        return sorted(_entry_points())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for point in metadata.entry_points(group="hagicode.commands", name=cmd_name):
-            command: click.Command = point.load()
-            return command
-        return None
+        if (point := _entry_points().get(cmd_name)) is None:
+            close = "".join(
+                f" Did you mean {name!r}?" for name in difflib.get_close_matches(cmd_name, _entry_points(), 1)
+            )
+            if ctx.resilient_parsing:
+                return None
+            ctx.fail(f"There is no command {cmd_name!r}.{close}")
+        try:
+            command = point.load()
+            if not isinstance(command, click.Command):
+                raise TypeError("it is not a click command")
+        except (Exception, SystemExit) as error:
+            return _broken(point, error)
+        return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
+                stream.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
+        except click.exceptions.NoArgsIsHelpError:
+            raise
+        except click.UsageError as error:
+            _fail(f"{one_line(error.format_message())} See `{(error.ctx or ctx).command_path} --help`.", 2)
         except HagicodeError as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
-            sys.exit(2 if isinstance(error, UsageError) else 1)
+            _fail(str(error), 2 if isinstance(error, UsageError) else 1)
         except KeyboardInterrupt:
             sys.exit(130)
 
 
-@click.group(cls=_Commands)
+@click.group("hagicode", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="hagicode-console")
 def main() -> None:
-    """Drive coding agents."""
+    """Drive coding agents. `hagicode demo` shows how, with no account."""

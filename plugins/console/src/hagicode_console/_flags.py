@@ -1,0 +1,111 @@
+"""The flags that `run`, `chat` and `check` share, and the session options that they stand for."""
+
+import contextlib
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import click
+
+from hagicode import InvalidOption, Provider, UnknownProvider
+from hagicode.plugin import load_provider
+from hagicode_console._kit import require_kit
+from hagicode_console._settings import describe_settings, parse_settings
+
+_PARAMETERS = [
+    click.argument("name", metavar="PROVIDER"),
+    click.option("-C", "--cwd", metavar="DIR", help="The folder that the agent works in."),
+    click.option("-m", "--model", metavar="MODEL", help="The model, as the CLI names it."),
+    click.option("--resume", metavar="ID", help="Continue this conversation."),
+    click.option(
+        "--permissions",
+        type=click.Choice(["ask", "edits", "allow"], case_sensitive=False),
+        help="What runs unasked: nothing (the default), edits inside the folder, or everything.",
+    ),
+    click.option("--timeout", type=float, metavar="SECONDS", help="The limit for the CLI's start, and for each turn."),
+    click.option("--executable", metavar="PATH", help="The CLI's name or path."),
+    click.option("--arg", "extra_args", multiple=True, metavar="ARG", help="One more argument for the CLI."),
+    click.option(
+        "-o",
+        "--option",
+        "settings",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Any option of the provider. PROVIDER --help lists them.",
+    ),
+    click.option("--image", "images", multiple=True, metavar="FILE", help="An image to send with the first prompt."),
+    click.option("--record", metavar="FILE", help="Write a transcript of the CLI's traffic."),
+]
+
+
+@attrs.frozen(kw_only=True)
+class Flags:
+    name: str
+    cwd: str | None
+    model: str | None
+    resume: str | None
+    permissions: str | None
+    timeout: float | None
+    executable: str | None
+    extra_args: tuple[str, ...]
+    settings: tuple[str, ...] = attrs.field(repr=False)
+    images: tuple[str, ...]
+    record: str | None
+
+    @property
+    def provider(self) -> Provider:
+        return load_provider(self.name)[0]
+
+    def options(self) -> dict[str, Any]:
+        """Keywords for `hagicode.open_session`."""
+        options = parse_settings(self.provider, self.settings)
+        for name in ("cwd", "model", "resume", "permissions", "timeout", "executable"):
+            if (value := getattr(self, name)) is not None and options.setdefault(name, value) != value:
+                raise InvalidOption(f"--{name} and -o {name} disagree. Give one of them.")
+        if self.extra_args:
+            options["extra_args"] = [*options.get("extra_args", ()), *self.extra_args]
+        if self.timeout is not None:
+            options.setdefault("start_timeout", self.timeout)
+        if self.record is not None:
+            require_kit("--record")
+            from hagicode_testing import Recorder  # noqa: PLC0415
+
+            options["plugins"] = [Recorder(self.record)]
+        return options
+
+    def how_to_resume(self, command: str, session_id: str | None, *last_words: str) -> str | None:
+        if not session_id or "resume" not in self.provider.capabilities:
+            return None
+        kept = {"-C": self.cwd, "-m": self.model, "--permissions": self.permissions, "--executable": self.executable}
+        words = [word for flag, value in kept.items() if value for word in (flag, value)]
+        # These are not repeated, since they may hold a key.
+        also = "  # and the same -o and --arg" if self.settings or self.extra_args else ""
+        return shlex.join(["hagicode", command, self.name, "--resume", session_id, *words, *last_words]) + also
+
+
+class _AgentCommand(click.Command):
+    """Its help lists the options of the provider that was named."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["hagicode.arguments"] = list(args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if self.name == "run" and not error.possibilities:
+                ctx.fail(f"{error.format_message()} A prompt that starts with a dash goes after `--`.")
+            raise
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for word in ctx.meta.get("hagicode.arguments", ()):
+            with contextlib.suppress(UnknownProvider):
+                provider = load_provider(word)[0]
+                with formatter.section(f"Options of {provider.name}, for -o"):
+                    return formatter.write_dl(describe_settings(provider))
+
+
+def agent_command(function: Callable[..., None]) -> click.Command:
+    """Makes a command that takes the shared flags before its own."""
+    for parameter in reversed(_PARAMETERS):
+        function = parameter(function)
+    return click.command(cls=_AgentCommand)(function)

@@ -1,0 +1,73 @@
+"""`hagicode run`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hagicode import InvalidOption, Result
+from hagicode_console._asking import Asker
+from hagicode_console._flags import Flags, agent_command
+from hagicode_console._host import Host, run_hosted
+from hagicode_console._text import printable
+from hagicode_console._turns import exit_status, shown_session, shown_turn
+from hagicode_console._view import Mode, View
+
+_MAX_INPUT_BYTES = 64 << 20
+
+
+def _read_prompt() -> str:
+    data = sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1) if sys.stdin else b""
+    if len(data) > _MAX_INPUT_BYTES:
+        raise InvalidOption(f"The prompt is larger than {_MAX_INPUT_BYTES >> 20} MiB. Name a file in it instead.")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InvalidOption(f"The prompt on stdin is not UTF-8 (at byte {error.start}). Convert it.") from None
+
+
+def _read_schema(path: str) -> dict[str, Any]:
+    try:
+        schema = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise InvalidOption(f"The schema {path} cannot be read: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InvalidOption(f"The schema {path} is not valid JSON: {error}.") from None
+    if not isinstance(schema, dict):
+        raise InvalidOption(f'The schema {path} must be a JSON object, such as {{"type": "object"}}.')
+    return schema
+
+
+@agent_command
+@click.argument("prompt")
+@click.option("--schema", metavar="FILE", help="Ask for a value that fits this JSON Schema, and print it as JSON.")
+@click.option("--final", is_flag=True, help="Print only the final answer, not all speech as it comes.")
+@click.option("--json", "as_json", is_flag=True, help="Print every event, one JSON object a line.")
+def run(prompt: str, schema: str | None, final: bool, as_json: bool, **shared: Any) -> None:
+    """Give an agent one task.
+
+    A PROMPT of - is read from stdin. The answer goes to stdout and progress to stderr.
+    """
+    flags = Flags(**shared)
+    provider, options = flags.provider, flags.options()
+    output = None if schema is None else _read_schema(schema)
+    text = _read_prompt() if prompt == "-" else prompt
+    mode: Mode = "json" if as_json else "value" if schema is not None else "final" if final else "stream"
+
+    async def command(host: Host) -> int:
+        view = View(host, mode)
+        async with shown_session(host, view, provider, options | Asker(host, view).handlers(provider)) as opened:
+            if isinstance(opened, Result):
+                result = opened
+            else:
+                result = await shown_turn(host, view, opened, text, images=flags.images, output=output)
+        if result.status == "cancelled":
+            view.line(("Interrupted.", "yellow"))
+        was_cut_short = result.status == "cancelled" or (result.error and result.error.kind == "timeout")
+        if was_cut_short and (again := flags.how_to_resume("run", result.session_id, "Go on.")):
+            view.line("Resume with: ", (printable(again), "bold"))
+        return exit_status(host, result)
+
+    run_hosted(command)

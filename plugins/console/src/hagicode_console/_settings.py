@@ -1,0 +1,140 @@
+"""`-o KEY=VALUE`: text from the command line, read by the annotations of a provider's options class."""
+
+import difflib
+import json
+import types
+import typing
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import attrs
+
+from hagicode import InvalidOption, Options, Provider
+
+_Shape = Literal["text", "choice", "true|false", "integer", "number", "list", "mapping", "json", "python"]
+
+_TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_NOTHING = ("none", "null")
+_HINTS: dict[_Shape, str] = {"list": "=ITEM...", "mapping": ".NAME=VALUE"}
+
+
+def _forms(annotation: Any) -> tuple[Any, ...]:
+    is_union = typing.get_origin(annotation) in (types.UnionType, typing.Union)
+    return typing.get_args(annotation) if is_union else (annotation,)
+
+
+def _main_form(annotation: Any) -> Any:
+    return next(form for form in _forms(annotation) if form is not types.NoneType)
+
+
+def _item_form(annotation: Any) -> Any:
+    form = _main_form(annotation)
+    arguments = [argument for argument in typing.get_args(form) if argument is not ...]
+    return arguments[-1] if arguments else str
+
+
+def _shape(annotation: Any) -> _Shape:
+    form = _main_form(annotation)
+    base = typing.get_origin(form) or form
+    plain: dict[Any, _Shape] = {bool: "true|false", int: "integer", float: "number", Literal: "choice"}
+    if base in (Callable, object):
+        return "python"
+    if base in plain:
+        return plain[base]
+    if base is Any or attrs.has(base):
+        return "json"
+    if isinstance(base, type) and issubclass(base, Iterable) and base is not str:
+        if issubclass(base, Mapping):
+            return "mapping"
+        return "python" if _shape(_item_form(annotation)) == "python" else "list"
+    return "text"
+
+
+def _fields(provider: Provider) -> dict[str, "attrs.Attribute[Any]"]:
+    return {field.name: field for field in attrs.fields(provider.options) if _shape(field.type) != "python"}
+
+
+def describe_settings(provider: Provider) -> list[tuple[str, str]]:
+    """Each option's form and help, the provider's own first."""
+    rows = []
+    for field in sorted(_fields(provider).values(), key=lambda field: field.name in attrs.fields_dict(Options)):
+        shape = _shape(field.type)
+        form = "|".join(map(str, typing.get_args(_main_form(field.type)))) if shape == "choice" else shape.upper()
+        is_plain = isinstance(field.default, str | int | float)
+        default = f" Default: {str(field.default).lower() if shape == 'true|false' else field.default}." * is_plain
+        rows.append((field.name + _HINTS.get(shape, f"={form}"), field.metadata.get("help", "") + default))
+    return rows
+
+
+def parse_settings(provider: Provider, settings: Sequence[str]) -> dict[str, Any]:
+    """No error repeats a value, which may be a key."""
+    fields = _fields(provider)
+    values: dict[str, Any] = {}
+    for setting in settings:
+        key, equals, text = setting.partition("=")
+        name, _, member = key.strip().partition(".")
+        name = name.lower().replace("-", "_")
+        if not equals:
+            raise InvalidOption(f"-o takes KEY=VALUE. `hagicode run {provider.name} --help` lists the keys.")
+        if name not in fields:
+            raise InvalidOption(_unknown(provider, name, fields))
+        try:
+            values[name] = _merged(fields[name].type, values.get(name), member, text)
+        except (ValueError, RecursionError) as error:
+            raise InvalidOption(f"-o {name} {error}.") from None
+    return values
+
+
+def _unknown(provider: Provider, name: str, fields: Iterable[str]) -> str:
+    if name in attrs.fields_dict(provider.options):
+        return f"The option {name!r} takes Python objects, so it works only in the library."
+    close = difflib.get_close_matches(name, list(fields), n=1)
+    remedy = f"Did you mean {close[0]!r}?" if close else f"`hagicode run {provider.name} --help` lists them."
+    return f"{provider.name} has no option {name!r}. {remedy}"
+
+
+def _merged(annotation: Any, earlier: Any, member: str, text: str) -> Any:
+    shape = _shape(annotation)
+    if shape == "mapping":
+        if not member and text.lstrip().startswith("{"):
+            return {**(earlier or {}), **_json(text)}
+        if not member:
+            member, equals, text = text.partition("=")
+            if not equals:
+                raise ValueError("takes NAME=VALUE or a JSON object")
+        return {**(earlier or {}), member: _value(_item_form(annotation), text)}
+    if member:
+        raise ValueError("has no members, so leave out the dot")
+    if shape == "list":
+        items = _json(text) if text.lstrip().startswith("[") else [_value(_item_form(annotation), text)]
+        return [*(earlier or ()), *items]
+    return _value(annotation, text)
+
+
+def _value(annotation: Any, text: str) -> Any:
+    shape, word = _shape(annotation), text.strip().lower()
+    if shape in ("text", "choice"):  # The options class checks a choice.
+        return text
+    if word in _NOTHING and types.NoneType in _forms(annotation):
+        return None
+    if shape in ("true|false", "integer", "number"):
+        try:
+            return _TRUTH[word] if shape == "true|false" else int(word) if shape == "integer" else float(word)
+        except (KeyError, ValueError):
+            if len({*_forms(annotation)} - {types.NoneType}) > 1:
+                return text
+            wanted = {"true|false": "true or false", "integer": "a whole number", "number": "a number"}
+            raise ValueError(f"takes {wanted[shape]}") from None
+    try:
+        return _json(text)
+    except ValueError:
+        if _main_form(annotation) is Any:
+            return text
+        raise
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"is not valid JSON: {error.msg} at character {error.pos + 1}") from None

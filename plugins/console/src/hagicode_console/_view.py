@@ -1,0 +1,191 @@
+"""Shows a turn's events: speech on stdout and progress on stderr."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterator
+from typing import Literal
+
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+import hagicode
+from hagicode import Event, Result, Usage
+from hagicode_console._host import Host
+from hagicode_console._inputs import gist
+from hagicode_console._text import one_line, printable
+
+Mode = Literal["stream", "final", "value", "json"]
+
+_PLAN_MARKS = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
+_STDERR_LINES = 5
+
+
+def _usage_words(usage: Usage) -> list[str]:
+    counts = {
+        "in": usage.input_tokens,
+        "out": usage.output_tokens,
+        "from cache": usage.cache_read_tokens or None,
+        "to cache": usage.cache_write_tokens or None,
+    }
+    tokens = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count is not None)
+    return [*([f"tokens: {tokens}"] if tokens else []), *([] if usage.cost is None else [f"${usage.cost:.4f}"])]
+
+
+class View:
+    """By `mode`, stdout gets all speech as it comes, only the final answer, only the typed value, or every event."""
+
+    def __init__(self, host: Host, mode: Mode = "stream") -> None:
+        self.folder = ""
+        self._host, self._mode = host, mode
+        self._console, self._stdout = host.console, host.output.stdout
+        self._live: Live | None = None
+        self._spinner = Spinner("dots", style="cyan")
+        self._held: list[Event] | None = None
+        self._calls: dict[str, str] = {}
+        self._requests: dict[str, str] = {}
+        self._work: dict[str, str] = {}
+        self._speech_is_open = self._ends_in_return = False
+        self._started = time.monotonic()
+
+    def begin(self, activity: str) -> None:
+        self._started = time.monotonic()
+        self._spin(activity)
+
+    def line(self, *parts: str | tuple[str, str]) -> None:
+        """One line of progress. The parts are printable text, each with a style or without."""
+        self._end_speech()
+        self._console.print(Text.assemble(*parts))
+
+    def close(self) -> None:
+        self._spin(None)
+        self._end_speech()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leaves the screen to a question. What happens meanwhile is shown afterwards."""
+        self.close()
+        held: list[Event] = []
+        self._held = held
+        try:
+            yield
+        finally:
+            self._held = None
+            for event in held:
+                self._show(event)
+
+    def show(self, event: Event) -> None:
+        if self._mode == "json":
+            self._stdout.write(f"{hagicode.event_to_json(event)}\n")
+        if self._held is None:
+            self._show(event)
+        else:
+            self._held.append(event)
+
+    def _show(self, event: Event) -> None:
+        match event:
+            case hagicode.TextDelta(text, parent_id=None) if self._mode == "stream":
+                self._speak(text)
+            case hagicode.PermissionRequest():
+                self._requests[event.id] = event.tool
+            case hagicode.RequestResolved():
+                self._resolved(event)
+            case hagicode.TurnEnded(result):
+                self.close()
+                self._ended(result)
+            case _ if self._mode != "json":
+                self._progress(event)
+
+    def _progress(self, event: Event) -> None:
+        indent = "  " if event.parent_id else ""
+        width = max(self._console.width - 8, 40) if self._console.is_terminal else 200
+        match event:
+            case hagicode.ThoughtDelta() if not self._speech_is_open:
+                return self._spin("Thinking")
+            case hagicode.ToolCall():
+                self._calls[event.id] = name = one_line(event.name, 60)
+                about = one_line(gist(event.input, self.folder), max(width - len(name), 20))
+                self.line((f"{indent}● ", "cyan"), (name, "bold"), f" {about}".rstrip())
+            case hagicode.ToolResult():
+                name = self._calls.pop(event.id, "")
+                last = event.output.rstrip().rpartition("\n")[2].removeprefix(self.folder)
+                label = f"{name}: " if self._calls else ""
+                mark = ("✗ ", "red") if event.is_error else ("✓ ", "green")
+                self.line(f"{indent}  ", mark, (label + (one_line(last, width) or "no output"), "dim"))
+            case hagicode.PlanUpdate(steps):
+                for step in steps:
+                    self.line((f"{indent}  {_PLAN_MARKS[step.status]} {one_line(step.text, width)}", "dim"))
+            case hagicode.WorkSnapshot(items):
+                for item in items:
+                    if self._work.get(item.id) != item.status:
+                        self._work[item.id] = item.status
+                        self.line((f"○ Background {item.kind} {item.status}: {one_line(item.title, width)}", "dim"))
+            case hagicode.Notice(kind, message):
+                self.line((f"{indent}! {kind.capitalize()}: {one_line(message, 1000)}", "yellow"))
+            case _:
+                return
+        self._spin_for_calls()
+
+    def _resolved(self, event: hagicode.RequestResolved) -> None:
+        tool = one_line(self._requests.pop(event.id, ""), 60)
+        if event.outcome == "timed_out":
+            self.line(("  No answer came in time, so the answer is no.", "yellow"))
+        elif event.outcome == "denied" and not self._host.has_terminal:
+            remedy = "Allow it with --permissions edits (file edits) or --permissions allow (everything)."
+            self.line((f"  Denied {tool}: there is no terminal to ask on. {remedy}", "yellow"))
+        elif event.outcome == "declined" and not self._host.has_terminal:
+            remedy = "Run this in a terminal, or put the answer in the prompt."
+            self.line((f"  Declined a question: there is no terminal to ask on. {remedy}", "yellow"))
+        self._spin_for_calls()
+
+    def _ended(self, result: Result) -> None:
+        if self._mode in ("final", "value") and result.status == "completed":
+            self._speak(result.text if self._mode == "final" else json.dumps(result.output))
+            self._end_speech()
+        if self._mode != "json" and result.status == "completed":
+            session = [f"session {one_line(result.session_id)}"] if result.session_id else []
+            words = [f"{time.monotonic() - self._started:.1f} s", *_usage_words(result.usage), *session]
+            self.line(("Done", "green"), (f" in {' · '.join(words)}", "dim"))
+        elif self._mode != "json" and (words := _usage_words(result.usage)):
+            self.line((" · ".join(words), "dim"))
+        if result.error is not None:
+            if result.error.kind in ("crashed", "protocol"):
+                for said in result.error.stderr.splitlines()[-_STDERR_LINES:]:
+                    self.line((f"  {one_line(said, 300)}", "dim"))
+            self.line(("Error: ", "bold red"), one_line(str(hagicode.TurnFailed(result))))
+
+    def _speak(self, text: str) -> None:
+        # A CRLF may be cut in two, and a lone CR is shown escaped.
+        text = "\r" * self._ends_in_return + text
+        self._ends_in_return = text.endswith("\r")
+        if text := text.removesuffix("\r"):
+            self._spin(None)
+            self._stdout.write(printable(text))
+            self._speech_is_open = not text.endswith("\n")
+
+    def _end_speech(self) -> None:
+        if self._speech_is_open:
+            self._stdout.write("\n")
+        self._speech_is_open = self._ends_in_return = False
+
+    def _spin_for_calls(self) -> None:
+        self._spin(f"Running {', '.join(dict.fromkeys(self._calls.values()))}" if self._calls else "Waiting")
+
+    def _spin(self, activity: str | None) -> None:
+        if activity is None:
+            if self._live is not None:
+                self._live.stop()
+            self._live = None
+        elif self._console.is_interactive and self._mode != "json" and not self._speech_is_open:
+            self._spinner.update(text=Text(f"{activity}…", "dim"))
+            if self._live is None:
+                self._live = Live(
+                    self._spinner,
+                    console=self._console,
+                    refresh_per_second=10,
+                    transient=True,
+                    redirect_stdout=False,
+                    redirect_stderr=False,
+                )
+                self._live.start(refresh=True)
