@@ -78,7 +78,8 @@ async def call_handler(function: Callable[..., Any], *arguments: Any) -> Any:
     """Calls a user's function. A plain one may block, so it gets a thread, which a cancellation leaves behind."""
     if inspect.iscoroutinefunction(function):
         return await function(*arguments)
-    value = await anyio.to_thread.run_sync(
-        function, *arguments, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+    # In a tuple, because trio refuses a coroutine as a thread's result.
+    (value,) = await anyio.to_thread.run_sync(
+        lambda: (function(*arguments),), abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
     )
     return await value if inspect.isawaitable(value) else value

@@ -9,9 +9,10 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 import anyio
+import attrs
 from anyio.abc import ByteReceiveStream, Process
 
-from hagicode._contract.driver import Driver, ProcessExited, Relaunch
+from hagicode._contract.driver import Driver, Failure, ProcessExited, Relaunch
 from hagicode._contract.signals import End
 from hagicode._errors import HagicodeError, UsageError
 from hagicode._options import Options
@@ -79,10 +80,21 @@ class Connection:
             raise self._problem
         if self._problem is not None:
             raise UsageError(f"{self._setup.provider.name} could not be set up: {self._problem!r}") from self._problem
-        await self.drive(self.driver.open)
-        if self.error is not None:
-            raise Lost(self.error)
+        try:
+            await self.drive(self.driver.open)
+            if self.error is not None:
+                raise Lost(self.error)
+        except Lost as lost:
+            raise Lost(await self.with_version(lost.error)) from None
         self._is_open = True
+
+    async def with_version(self, error: TurnError) -> TurnError:
+        """A CLI that refuses its arguments is most often of another version than the tested one."""
+        version = None
+        if error.exit_code and not self.link.heard_a_frame and self.link.diagnostics.blames_arguments:
+            with anyio.move_on_after(1), contextlib.suppress(HagicodeError):
+                version = await self.link.version()
+        return attrs.evolve(error, message=f"{error.message} (version {version})") if version else error
 
     async def drive(self, method: Callable[[], Awaitable[None]], *, passing: tuple[type[Exception], ...] = ()) -> None:
         """Runs a method of the driver. Raises `Lost` if it fails, or if the process goes away meanwhile."""
@@ -95,6 +107,10 @@ class Connection:
             except Exception as error:
                 if isinstance(error, (Relaunch, UsageError, *passing)):
                     raise
+                if isinstance(error, Failure) and self.error and self.error.kind == "crashed":
+                    # The driver read the real cause from the dead CLI's stderr.
+                    message = self.link.diagnostics.clean(error.message)
+                    self.error = attrs.evolve(self.error, kind=error.kind, message=message)
                 self.fail(self.link.diagnostics.of_exception(error))
             finally:
                 self._driving.discard(scope)
@@ -212,11 +228,7 @@ class Connection:
             if not open_pipes:
                 break
             await anyio.sleep(0.01)
-        version = None
-        if exit_code and not link.heard_a_frame and link.diagnostics.blames_arguments:
-            with anyio.move_on_after(1), contextlib.suppress(HagicodeError):
-                version = await link.version()
-        self.fail(link.diagnostics.crash(exit_code, version))
+        self.fail(link.diagnostics.crash(exit_code))
 
     async def _read_frames(self, stdout: ByteReceiveStream) -> None:
         link, framer = self.link, self.link.framer

@@ -46,13 +46,12 @@ class Diagnostics:
     def complete(self, error: TurnError) -> TurnError:
         return attrs.evolve(error, message=self.clean(error.message), stderr=self.clean(error.stderr) or self.tail)
 
-    def crash(self, exit_code: int | None, version: str | None) -> TurnError:
-        name = f"{self._name} {version}" if version else self._name
+    def crash(self, exit_code: int | None) -> TurnError:
         how = "closed its output" if exit_code is None else f"exited with code {exit_code}"
         lines = [line.strip() for line in self.tail.split("\n") if line.strip()]
         errors = [line for line in lines if re.match(r"(\w*error|fatal)\b", line, re.IGNORECASE)]
         said = f": {(errors or lines)[-1][-300:]}" if lines else ""
-        return TurnError("crashed", f"{name} {how} before it finished{said}", exit_code=exit_code)
+        return TurnError("crashed", f"{self._name} {how} before it finished{said}", exit_code=exit_code)
 
     def of_exception(self, error: Exception) -> TurnError:
         while isinstance(error, ExceptionGroup):

@@ -249,13 +249,16 @@ class Runner:
             raise self._raised
         self._conversation.has_history = True
         await self._dispose(connection, stopped=stop is not None)
+        if stop is None and connection.error is not None and self._end and self._end.error is connection.error:
+            return End(await connection.with_version(connection.error))
         return stop or self._end or _CANCELLED
 
     async def _send(self, connection: Connection, prompt: Prompt) -> None:
         try:
             await connection.drive(functools.partial(connection.driver.prompt, prompt))
         except Lost as lost:
-            self._end = self._end or End(lost.error)
+            if self._end is None or self._end.retire:
+                self._end = End(lost.error)
         except HagicodeError as error:
             self._raised = error
         finally:
