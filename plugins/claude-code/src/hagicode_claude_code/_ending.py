@@ -67,6 +67,8 @@ def on_overdue(frame: Frame, state: State) -> Iterator[Mapped]:
 
 def stop_work(state: State, ids: list[str]) -> Iterator[Mapped]:
     for id in ids:
+        # Stopping a subagent's command wakes that subagent, which would then act after the turn's end.
+        state.must_retire |= state.work.items[id].parent_id is not None
         yield Send(state.control("stop_task", task_id=id))
         yield from state.work.finish(id, "stopped")
     yield from state.work.snapshot()
@@ -84,7 +86,7 @@ def end_if_done(state: State) -> Iterator[Mapped]:
         return
     state.turn, state.is_ours = None, False
     state.request_inputs.clear()
-    yield End(turn.error, cancelled=turn.was_aborted or turn.is_stopping, output=turn.output)
+    yield End(turn.error, cancelled=turn.was_aborted or turn.is_stopping, output=turn.output, retire=state.must_retire)
 
 
 def _error(frame: Frame) -> TurnError | None:

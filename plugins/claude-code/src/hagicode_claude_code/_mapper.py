@@ -25,6 +25,7 @@ from hagicode.plugin import (
     as_dicts,
     as_int,
     as_str,
+    hookimpl,
     text_of,
 )
 from hagicode_claude_code import _ending
@@ -46,7 +47,8 @@ _QUIET_SYSTEM_FRAMES = (
 _STEP_STATES: dict[str, Literal["in_progress", "completed"]] = {"in_progress": "in_progress", "completed": "completed"}
 
 
-def map_frame(frame: Frame, state: State) -> Iterable[Mapped]:
+@hookimpl
+def map_event(frame: Frame, state: State) -> Iterable[Mapped]:
     kind = frame.get("type")
     if kind == "stream_event":
         try:

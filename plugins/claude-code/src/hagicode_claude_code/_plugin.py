@@ -3,15 +3,13 @@ from pathlib import Path
 from hagicode.plugin import Answer, Command, Frame, Install, Provider, Request, hookimpl
 from hagicode_claude_code._command import command
 from hagicode_claude_code._driver import ClaudeDriver
-from hagicode_claude_code._mapper import map_frame
+from hagicode_claude_code._mapper import map_event  # noqa: F401  (a hook)
 from hagicode_claude_code._offline import offline
 from hagicode_claude_code._options import ClaudeCodeOptions
 from hagicode_claude_code._requests import answer_frame
 from hagicode_claude_code._state import State
 
 _TESTED = "2.1.358"
-
-map_event = hookimpl(map_frame)
 
 
 @hookimpl

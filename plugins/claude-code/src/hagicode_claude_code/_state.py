@@ -27,6 +27,7 @@ class State:
     is_busy: bool = False
     # Whether the CLI is working on our prompt. It also starts turns by itself, for finished background work.
     is_ours: bool = False
+    must_retire: bool = False
     sends_state: bool = False
     sends_lifecycle: bool = False
     has_streamed: bool = False
