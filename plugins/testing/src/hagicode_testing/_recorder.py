@@ -11,14 +11,21 @@ from hagicode import InvalidOption
 from hagicode.plugin import Launch, Tap, hookimpl
 from hagicode_testing._transcript import FORMAT, VERSION, places
 
-_FROM_THE_CLI = ("out", "err", "noise")
+_FROM_THE_CLI = ("out", "err", "noise", "response")
+_SECRET_FIELD = re.compile(r"(api_?key|token|secret|password|authorization|cookie)$", re.IGNORECASE)
+
+
+def _is_secret(key: str, value: Any) -> bool:
+    """A CLI may report keys from its own settings, which the host never knew."""
+    return isinstance(value, str) and len(value) >= 6 and bool(_SECRET_FIELD.search(key))
 
 
 def _rewritten(value: Any, rewrite: Callable[[str], str], room: int = 200) -> Any:
     if isinstance(value, str):
         return rewrite(value)
     if isinstance(value, dict):
-        return {rewrite(key): _rewritten(item, rewrite, room - 1) for key, item in value.items()} if room else None
+        items = {key: "<secret>" if _is_secret(key, item) else item for key, item in value.items()}
+        return {rewrite(key): _rewritten(item, rewrite, room - 1) for key, item in items.items()} if room else None
     if isinstance(value, list | tuple):
         return [_rewritten(item, rewrite, room - 1) for item in value] if room else None
     return value

@@ -84,7 +84,9 @@ class Scripts:
     def reply(self, messages: Sequence[Message], *, offers_tools: bool) -> Speech | Fail:
         for position in reversed(range(len(messages))):
             message = messages[position]
-            prompts = [prompt for prompt in self._steps if message.role == "user" and prompt in message.text]
+            # Some CLIs pass on a steering message as a system message, right after a tool result.
+            is_steering = message.role == "system" and position > 0 and messages[position - 1].role == "tool"
+            prompts = [p for p in self._steps if (message.role == "user" or is_steering) and p in message.text]
             if prompts:
                 # A CLI may merge an abandoned prompt with the next one; the later one counts.
                 prompt = max(prompts, key=lambda prompt: (message.text.rindex(prompt) + len(prompt), len(prompt)))
