@@ -1,0 +1,1 @@
+"""The subcommands `watch`, `top` and `hooks`."""
