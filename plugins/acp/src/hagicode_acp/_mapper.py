@@ -1,0 +1,140 @@
+"""Frames to events."""
+
+from collections.abc import Sequence
+
+from hagicode import Notice, PlanStep, PlanUpdate, TextDelta, ThoughtDelta, Unrecognized
+from hagicode.plugin import Frame, Mapped, as_dict, as_dicts, as_str, hookimpl
+from hagicode_acp._ending import map_ending
+from hagicode_acp._requests import map_request, parent_of, withdraw
+from hagicode_acp._state import NOBODY, State, Turn
+from hagicode_acp._tools import end_silent_calls, map_tool
+from hagicode_acp._usage import map_cost
+
+_HISTORY = {"user_message_chunk", "agent_message_chunk", "agent_thought_chunk", "tool_call", "tool_call_update"}
+_PLANS = {"plan", "plan_update", "plan_removed"}
+_FOR_AN_EDITOR = {
+    "available_commands_update",
+    "compaction_summary_chunk",
+    "current_mode_update",
+    "prompt_suggestions_update",
+    "session_info_update",
+}
+
+
+@hookimpl
+def map_event(frame: Frame, state: State) -> Sequence[Mapped]:
+    """The hook for every ACP provider: import it into the plugin's module."""
+    try:  # Nearly every frame is one more chunk of the message that is being spoken.
+        params = frame["params"]
+        update = params["update"]
+        if update["sessionUpdate"] == "agent_message_chunk" and params["sessionId"] == state.speaking:
+            text = update["content"]["text"]
+            if text and type(text) is str and "id" not in frame:
+                return (TextDelta(text),)
+    except (KeyError, TypeError):
+        pass
+    return state.quirks.mapped(frame, _map_frame(frame, state))
+
+
+def _map_frame(frame: Frame, state: State) -> list[Mapped]:
+    if "method" not in frame:
+        match state.rpc.reply(frame):
+            case ("session/prompt", reply) if state.turn is not None:
+                return map_ending(reply, state.turn, state)
+            case (_, reply):
+                # Here rather than in the driver, to keep its order with the updates around it.
+                _note_config(as_dict(reply.result), state)
+                return [reply]
+        return [Unrecognized(frame)]
+    if "id" in frame:
+        return [*_release(state.turn), *map_request(frame, state)]
+    params = as_dict(frame.get("params"))
+    if frame["method"] == "$/cancel_request":
+        return withdraw(state, lambda request: request.rpc_id == params.get("requestId"))
+    items = _map_update(params, state) if frame["method"] == "session/update" else None
+    return [Unrecognized(frame)] if items is None else items
+
+
+def _note_config(holder: Frame, state: State) -> None:
+    if isinstance(holder.get("configOptions"), list):
+        state.config_options = as_dicts(holder["configOptions"])
+
+
+def _map_update(params: Frame, state: State) -> list[Mapped] | None:
+    update, parent_id, turn = as_dict(params.get("update")), parent_of(params, state), state.turn
+    kind = as_str(update.get("sessionUpdate"))
+    if kind in _HISTORY:
+        if turn is None:  # History that a load replays, or the tail of a turn that has ended.
+            state.replayed = True
+            return []
+        return _map_activity(kind, update, parent_id, turn, state)
+    if kind in _PLANS:
+        return _map_plan(update, parent_id) if turn else []
+    if kind == "usage_update":
+        return [] if parent_id else map_cost(update, state)
+    if kind == "config_option_update":
+        _note_config({} if parent_id else update, state)
+        return []
+    if kind == "notice":
+        words = filter(None, (as_str(update.get("title")), as_str(update.get("description"))))
+        return [Notice("warning", ": ".join(words), parent_id=parent_id)]
+    if kind == "compaction_update":
+        is_done = turn is not None and update.get("status") == "completed"
+        return [Notice("compaction", "The conversation was compacted.", parent_id=parent_id)] if is_done else []
+    return [] if kind in _FOR_AN_EDITOR else None
+
+
+def _map_activity(kind: str, update: Frame, parent_id: str | None, turn: Turn, state: State) -> list[Mapped] | None:
+    if kind.startswith("tool_call"):
+        state.speaking = NOBODY
+        return _withdraw_ended([*_release(turn), *map_tool(update, parent_id, turn, state)], turn, state)
+    text, message_id = as_dict(update.get("content")).get("text"), as_str(update.get("messageId"))
+    if kind == "user_message_chunk" or text == "" or message_id in state.earlier_message_ids:
+        return []
+    if not isinstance(text, str):  # An image or a resource.
+        turn.has_output = True
+        return None
+    if message_id:
+        turn.message_ids.add(message_id)
+    if kind == "agent_thought_chunk":
+        return [*_release(turn), ThoughtDelta(text, parent_id=parent_id)]
+    return [TextDelta(text, parent_id=parent_id)] if parent_id else _map_speech(text, turn, state)
+
+
+def _map_speech(text: str, turn: Turn, state: State) -> list[Mapped]:
+    is_first = not turn.spoke_last
+    if is_first and not (text := state.quirks.opening(text)):
+        return []
+    turn.has_output, turn.spoke_last, turn.declined_last = True, True, False
+    items = _withdraw_ended(end_silent_calls(turn, state), turn, state)
+    if is_first and state.quirks.may_be_error(text):
+        turn.held = text
+        return items
+    state.speaking = state.session_id
+    return [*items, *_release(turn), TextDelta(text)]
+
+
+def _withdraw_ended(items: list[Mapped], turn: Turn, state: State) -> list[Mapped]:
+    """A call that has ended waits for no permission."""
+    gave_up = state.quirks.request_seconds is not None
+    return [*withdraw(state, lambda request: request.call_id in turn.finished, timed_out=gave_up), *items]
+
+
+def _release(turn: Turn | None) -> list[Mapped]:
+    if turn is None or not turn.held:
+        return []
+    held, turn.held = turn.held, ""
+    return [TextDelta(held)]
+
+
+def _map_plan(update: Frame, parent_id: str | None) -> list[Mapped] | None:
+    entries = (as_dict(update.get("plan")) or update).get("entries")
+    if entries is None and update["sessionUpdate"] != "plan_removed":  # A plan in Markdown has no steps.
+        return None
+    steps = []
+    for entry in as_dicts(entries):
+        status = entry.get("status")
+        steps.append(
+            PlanStep(as_str(entry.get("content")), status if status in ("in_progress", "completed") else "pending")
+        )
+    return [PlanUpdate(tuple(steps), parent_id=parent_id)]

@@ -1,0 +1,126 @@
+"""Where one agent departs from the protocol."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+import attrs
+
+from hagicode import Question, TurnError
+from hagicode.plugin import CallFailed, End, Frame, Mapped, ToolKind
+from hagicode_acp._failures import turn_error
+from hagicode_acp._options import AcpOptions
+
+OptionsT = TypeVar("OptionsT", bound=AcpOptions)
+
+
+@attrs.frozen(kw_only=True)
+class Tool:
+    """A tool call as it stands. `raw` is the agent's own fields, merged over its updates.
+
+    The call is announced once it is `ready`, asks for permission or ends. One that `ends_silently` gets no last
+    update from the agent, and is over when the model speaks again or the turn completes.
+    """
+
+    name: str
+    kind: ToolKind
+    input: dict[str, Any]
+    output: str
+    paths: tuple[str, ...]
+    failed: bool
+    ready: bool
+    ends_silently: bool = False
+    mcp_server: str | None = None
+    raw: Frame
+
+
+@attrs.frozen(kw_only=True)
+class Ending:
+    """The agent's reply to a prompt, and how the turn stood.
+
+    `held` is what `Quirks.may_be_error` kept back. `spoke_last` and `declined_last` say that speech, or a declined
+    question, came after every tool call. `is_command` says that the prompt was a command for the agent itself.
+    """
+
+    result: Frame
+    error: CallFailed | None
+    held: str
+    spoke_last: bool
+    declined_last: bool
+    is_command: bool
+
+    def failure(self, message: str) -> TurnError:
+        """A model failure whose kind is read from the agent's own words."""
+        return turn_error(CallFailed(message))
+
+
+class Quirks(Generic[OptionsT]):
+    """Subclass it and override what differs. There is one for each process; keep only plain data in it.
+
+    Methods get whatever JSON the agent sent, and must raise nothing unless they say so.
+    """
+
+    modes: Sequence[str] = ()
+    """Without the option `mode`, the first of these that the agent offers is set. Name the mode that asks."""
+
+    command_marks: str = "/"
+    """A prompt that starts with one of these characters would be run as a command."""
+
+    resume_methods: Sequence[str] = ("session/resume", "session/load")
+    """The first of these that the agent advertises continues a conversation."""
+
+    login_method: str = "authenticate"
+    """The call that carries `auth_method`."""
+
+    mcp_transports: Sequence[str] = ()
+    """Those of `http` and `sse` that work although they are not advertised."""
+
+    mcp_prefix: str = "mcp__{server}__"
+    """What precedes an MCP tool's own name."""
+
+    request_seconds: float | None = None
+    """How long the agent waits for the answer to a request."""
+
+    usage_adds_up: bool = False
+    """Whether the tokens in a prompt's result are a running total."""
+
+    def __init__(self, options: OptionsT) -> None:
+        self.options = options
+
+    def settings(self) -> AcpOptions:
+        """The options whose `model`, `mode`, `effort`, `config` and `mcp_servers` are sent over the protocol."""
+        return self.options
+
+    async def has_resumed(self, result: Frame, replayed: bool, call: Callable[[str, Frame], Awaitable[Frame]]) -> bool:
+        """Whether a resume that gave `result` found the conversation. May `call` the agent, and raise."""
+        return True
+
+    def literal(self, text: str) -> str:
+        """The prompt in a form that the agent passes to its model as text."""
+        # Agents trim spaces before they look for a command, but not a zero-width one.
+        first = re.sub(r"^[\s\ufeff]+", "", text)[:1]
+        return f"\u200b{text}" if first and first in self.command_marks else text
+
+    def opening(self, text: str) -> str:
+        """What to say for the first chunk of a message. After an empty string, the next chunk counts as the first."""
+        return text
+
+    def may_be_error(self, text: str) -> bool:
+        """Whether to hold a first chunk back. It becomes speech when more follows or the turn does not fail."""
+        return False
+
+    def tool(self, tool: Tool) -> Tool:
+        """Corrects a tool call. Called for each update of it and for its permission request."""
+        return tool
+
+    def question(self, tool: Tool) -> Question | None:
+        """The question that a permission request really is. Its choices match the `allow_once` options in order."""
+        return None
+
+    def end(self, end: End, ending: Ending) -> End:
+        """Corrects the end of a turn that was not cancelled."""
+        return end
+
+    def mapped(self, frame: Frame, items: list[Mapped]) -> list[Mapped]:
+        """Corrects what a frame was mapped to. Plain chunks of speech after a message's first do not come here."""
+        return items

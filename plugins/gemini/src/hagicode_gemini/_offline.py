@@ -1,0 +1,21 @@
+import json
+from pathlib import Path
+
+from hagicode.plugin import Offline
+
+_SETTINGS = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "privacy": {"usageStatisticsEnabled": False},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+}
+
+
+def offline(url: str, home: Path) -> Offline:
+    return Offline(
+        env={"GEMINI_API_KEY": "not-a-key", "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_MODEL": "gemini-2.5-pro"},
+        files={".gemini/settings.json": json.dumps(_SETTINGS)},
+        other_model="gemini-3.8-flash",
+        shell=lambda command: ("run_shell_command", {"command": command}),
+        write=lambda path, content: ("write_file", {"file_path": path, "content": content}),
+        mcp=lambda server, tool, input: (f"mcp_{server}_{tool}", input),
+    )
