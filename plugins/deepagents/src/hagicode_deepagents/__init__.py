@@ -1,1 +1,5 @@
-"""The hagicode provider for DeepAgents."""
+"""The hagicode provider for Deep Agents Code."""
+
+from hagicode_deepagents._options import DeepAgentsOptions
+
+__all__ = ["DeepAgentsOptions"]

@@ -1,1 +1,5 @@
-"""The hagicode provider for Hermes."""
+"""The hagicode provider for Hermes Agent."""
+
+from hagicode_hermes._options import HermesOptions
+
+__all__ = ["HermesOptions"]

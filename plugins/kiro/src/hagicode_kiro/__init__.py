@@ -1,1 +1,5 @@
-"""The hagicode provider for Kiro."""
+"""The hagicode provider for Kiro CLI."""
+
+from hagicode_kiro._options import KiroOptions
+
+__all__ = ["KiroOptions"]

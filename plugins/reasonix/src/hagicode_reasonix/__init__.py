@@ -1,1 +1,5 @@
 """The hagicode provider for Reasonix."""
+
+from hagicode_reasonix._options import ReasonixOptions
+
+__all__ = ["ReasonixOptions"]

@@ -1,0 +1,13 @@
+from pathlib import Path
+
+from hagicode.plugin import Offline
+
+
+def offline(url: str, home: Path) -> Offline:
+    return Offline(
+        env={"CODEBUDDY_BASE_URL": f"{url}/v1", "CODEBUDDY_API_KEY": "not-a-key"},
+        other_model="fast-model",
+        shell=lambda command: ("Bash", {"command": command, "description": "Run it"}),
+        write=lambda path, content: ("Write", {"file_path": path, "content": content}),
+        mcp=lambda server, tool, input: (f"mcp__{server}__{tool}", input),
+    )

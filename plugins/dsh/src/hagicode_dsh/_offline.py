@@ -1,0 +1,16 @@
+from pathlib import Path
+
+from hagicode.plugin import Offline
+
+# What a model adds to make Dsh ask, once the read-only sandbox has refused a call.
+_TO_WRITE = {"sandbox_permissions": "workspace-write", "justification": "The task needs it."}
+
+
+def offline(url: str, home: Path) -> Offline:
+    return Offline(
+        env={"DSH_HOME": str(home / ".dsh"), "DEEPSEEK_BASE_URL": url, "DEEPSEEK_API_KEY": "not-a-key"},
+        other_model="deepseek-v4-pro",
+        shell=lambda command: ("bash", {"command": command, "description": "Run it", **_TO_WRITE}),
+        write=lambda path, content: ("write", {"file_path": path, "content": content, **_TO_WRITE}),
+        mcp=lambda server, tool, input: (f"mcp__{server}__{tool}", input),
+    )

@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import attrs
+from attrs import field
+
+from hagicode import InvalidOption
+from hagicode.plugin import option
+from hagicode_acp import AcpOptions
+
+
+@attrs.frozen(kw_only=True)
+class DshOptions(AcpOptions):
+    """The options of the provider `dsh`."""
+
+    provider = "dsh"
+
+    model_provider: str | None = field(default=None, metadata=option("The provider in Dsh that serves model."))
+    dsh_home: str | Path | None = field(default=None, metadata=option("Dsh's own folder, passed as DSH_HOME."))
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.model_provider and self.model is None:
+            raise InvalidOption("Dsh chooses a provider and a model together, so `model_provider` needs `model`.")
+        if self.model and not self.model_provider:
+            raise InvalidOption("Dsh needs `model_provider` with `model`, such as 'deepseek-official'.")

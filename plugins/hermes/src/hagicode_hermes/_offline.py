@@ -1,0 +1,20 @@
+import json
+from pathlib import Path
+
+from hagicode.plugin import Offline
+
+
+def offline(url: str, home: Path) -> Offline:
+    endpoint = {"provider": "custom", "base_url": f"{url}/v1", "api_key": "not-a-key"}
+    config = {
+        "model": {**endpoint, "default": "scripted", "context_length": 200_000, "supports_vision": True},
+        "security": {"allow_lazy_installs": False},
+    }
+    return Offline(
+        files={".hermes/config.yaml": json.dumps(config)},
+        options={"unlisted_model": True},  # For a custom endpoint, Hermes lists only the current model.
+        other_model="custom:other",
+        shell=lambda command: ("terminal", {"command": command}),
+        write=lambda path, content: ("write_file", {"path": path, "content": content}),
+        mcp=lambda server, tool, input: (f"mcp__{server}__{tool}", input),
+    )

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+from hagicode import Question
+from hagicode.plugin import Offline, ToolUse
+
+_CONFIG = """\
+default_model = "scripted"
+
+[providers.offline]
+type = "openai"
+base_url = "{url}/v1"
+api_key = "not-a-key"
+"""
+_MODEL = """
+[models.{0}]
+provider = "offline"
+model = "{0}"
+max_context_size = 200000
+capabilities = ["image_in"]
+"""
+
+
+def _ask(question: Question) -> ToolUse:
+    options = [{"label": choice.label, "description": choice.description} for choice in question.options]
+    asked = {"question": question.text, "header": question.header, "multi_select": question.multi_select}
+    return "AskUserQuestion", {"questions": [{**asked, "options": options}]}
+
+
+def offline(url: str, home: Path) -> Offline:
+    return Offline(
+        env={"KIMI_DISABLE_TELEMETRY": "1", "KIMI_CODE_NO_AUTO_UPDATE": "1"},
+        files={".kimi-code/config.toml": _CONFIG.format(url=url) + _MODEL.format("scripted") + _MODEL.format("other")},
+        shell=lambda command: ("Bash", {"command": command}),
+        write=lambda path, content: ("Write", {"path": path, "content": content}),
+        ask=_ask,
+        mcp=lambda server, tool, input: (f"mcp__{server}__{tool}", input),
+    )

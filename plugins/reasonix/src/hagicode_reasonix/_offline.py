@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import attrs
+
+from hagicode import Question
+from hagicode.plugin import Offline, ToolUse
+
+_CONFIG = """\
+default_model = "offline/scripted"
+
+[[providers]]
+name = "offline"
+kind = "openai"
+base_url = "{url}/v1"
+api_key_env = "OFFLINE_API_KEY"
+models = ["scripted", "other"]
+context_window = 200000
+"""
+
+
+def _ask(question: Question) -> ToolUse:
+    asked = {"question": question.text, "header": question.header, "multiSelect": question.multi_select}
+    return "ask", {"questions": [{**asked, "options": [attrs.asdict(choice) for choice in question.options]}]}
+
+
+def offline(url: str, home: Path) -> Offline:
+    return Offline(
+        files={".reasonix/config.toml": _CONFIG.format(url=url), ".reasonix/.env": "OFFLINE_API_KEY=not-a-key\n"},
+        other_model="offline/other",
+        shell=lambda command: ("bash", {"command": command}),
+        write=lambda path, content: ("write_file", {"path": path, "content": content}),
+        ask=_ask,
+        mcp=lambda server, tool, input: (
+            "use_capability",
+            {"action": "call", "capability_id": f"mcp-tool:{server}/{tool}", "arguments": input},
+        ),
+    )
