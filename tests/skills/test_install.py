@@ -1,7 +1,7 @@
 import anyio
 import pytest
 
-from hagicode import InvalidOption
+from hagicode import InvalidOption, Unsupported
 from hagicode_skills import AlreadyInstalled, DigestMismatch, NotFound, SkillsError, installed, remove
 
 pytestmark = pytest.mark.anyio
@@ -13,17 +13,17 @@ def published(server, manifest):
 
 
 @pytest.mark.parametrize("anyio_backend", ["asyncio", "trio"])
-@pytest.mark.parametrize(("agent", "folder"), [("Claude", ".claude"), ("codex", ".agents"), ("qoder", ".qoder")])
-async def test_install_list_remove(server, install, project, agent, folder):
-    skill = await install(agent=agent)
+@pytest.mark.parametrize(("name", "folder"), [("Claude", ".claude"), ("codex", ".agents"), ("qoder", ".qoder")])
+async def test_install_list_remove(server, install, project, name, folder):
+    skill = await install(agent=name)
     assert (skill.path, skill.source) == (project / folder / "skills/demo", server.url)
     assert list(skill.path.parent.iterdir()) == [skill.path]
-    assert installed(cwd=project) == installed(agent=agent, cwd=project) == [skill]
+    assert installed(cwd=project) == installed(agent=name, cwd=project) == [skill]
     assert installed(agent="kiro", cwd=project) == []
-    assert remove("demo", agent=agent, cwd=project) == skill
+    assert remove("demo", agent=name, cwd=project) == skill
     assert list(skill.path.parent.iterdir()) == []
     with pytest.raises(NotFound):
-        remove("demo", agent=agent, cwd=project)
+        remove("demo", agent=name, cwd=project)
 
 
 async def test_the_users_skills(install, tmp_path, monkeypatch):
@@ -32,6 +32,12 @@ async def test_the_users_skills(install, tmp_path, monkeypatch):
     assert (await install(cwd=None, user=True)).path == tmp_path / ".claude/skills/demo"
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "moved"))
     assert (await install(cwd=None, user=True)).path == tmp_path / "moved/skills/demo"
+
+
+async def test_an_agent_without_project_skills_is_refused(install, project):
+    with pytest.raises(Unsupported, match="--global"):
+        await install(agent="hermes")
+    assert list(project.iterdir()) == []
 
 
 async def test_nothing_is_replaced_unasked_or_by_a_failed_install(server, install, manifest):

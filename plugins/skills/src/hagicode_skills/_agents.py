@@ -28,7 +28,7 @@ AGENTS = {
     "deepagents": _Places(".agents", ".deepagents/agent"),
     "dsh": _SHARED,
     "gemini": _SHARED,
-    "hermes": _Places(".hermes", ".hermes", "HERMES_HOME"),
+    "hermes": _Places(None, ".hermes", "HERMES_HOME"),
     "junie": _Places(".junie", ".junie"),
     "kimi": _SHARED,
     "kiro": _Places(".kiro", ".kiro"),
