@@ -15,7 +15,7 @@ interrupted = threading.Event()
 answers = queue.Queue()
 steering = queue.Queue()
 memory = []
-obeys_interrupts = True
+deaf = threading.Event()
 
 
 class Interrupted(Exception):
@@ -79,8 +79,7 @@ def note(name, value=""):
 
 
 def stubborn():
-    global obeys_interrupts
-    obeys_interrupts = False
+    deaf.set()
 
 
 def turn(code):
@@ -108,11 +107,11 @@ def main():
             memory.append(frame["text"])
             Path(id).write_text(json.dumps(memory))
             threading.Thread(target=turn, args=(frame["text"],), daemon=True).start()
-        elif frame["type"] == "interrupt" and obeys_interrupts:
+        elif frame["type"] == "interrupt" and not deaf.is_set():
             interrupted.set()
         elif frame["type"] in ("answer", "steer"):
             (answers if frame["type"] == "answer" else steering).put(frame["value"])
-    if not obeys_interrupts:
+    if deaf.is_set():
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         time.sleep(120)
     os._exit(0)

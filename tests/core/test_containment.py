@@ -125,7 +125,8 @@ def start_host():
     hosts = []
 
     def start(code, before="pass", **options):
-        program = f"import os, time, hagicode\nwith hagicode.sync.open_session('stand-in', **{options}) as s:\n {before}\n s.run({code!r})"
+        opening = f"with hagicode.sync.open_session('stand-in', **{options}) as session:"
+        program = f"import os, time, hagicode\n{opening}\n {before}\n session.run({code!r})"
         hosts.append(subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.DEVNULL))
         return hosts[-1]
 

@@ -1,6 +1,9 @@
 """Drives coding-agent CLIs through one typed event stream."""
 
-from hagicode import process, sync
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
 from hagicode._answers import Allow, Deny, defer
 from hagicode._contract.provider import Provider
 from hagicode._errors import (
@@ -41,6 +44,16 @@ from hagicode._pool.stats import PoolStats
 from hagicode._registry import providers
 from hagicode._results import Result, TurnError, Usage
 from hagicode._session.session import Session, Turn, open_session, run
+
+if TYPE_CHECKING:
+    from hagicode import process, sync
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name in ("process", "sync"):  # On demand, to keep the import short.
+            return importlib.import_module(f"hagicode.{name}")
+        raise AttributeError(f"module 'hagicode' has no attribute {name!r}")
+
 
 __all__ = [
     "Allow",

@@ -2,7 +2,10 @@
 
 import functools
 import json
+from collections.abc import Set
 from typing import TYPE_CHECKING, Any
+
+import attrs
 
 from hagicode._errors import InvalidOption
 from hagicode._events import EVENT_TYPES, Event, Unrecognized
@@ -18,16 +21,27 @@ def _converter() -> "cattrs.Converter":
     from cattrs.preconf.json import make_converter  # noqa: PLC0415  (a fifth of our import time)
 
     converter = make_converter()
-    # `Result.output` may be a pydantic model, which cattrs does not know.
-    converter.register_unstructure_hook_func(
-        lambda cls: hasattr(cls, "model_dump"), lambda model: model.model_dump(mode="json")
-    )
+    converter.register_unstructure_hook_func(lambda cls: cls is Any, lambda value: value)
     return converter
+
+
+def _plain(value: Any) -> Any:
+    """For `Result.output`, which holds the caller's own types."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    if attrs.has(type(value)):
+        return attrs.asdict(value, recurse=False)
+    unstructured = _converter().unstructure(value)
+    return str(value) if unstructured is value else list(unstructured) if isinstance(value, Set) else unstructured
 
 
 def event_to_json(event: Event) -> str:
     """One line of JSON, with the event's `type` and the format's `version` beside its fields."""
-    return json.dumps({"type": event.type, **_converter().unstructure(event), "version": FORMAT_VERSION}, default=str)
+    return json.dumps(
+        {"type": event.type, **_converter().unstructure(event), "version": FORMAT_VERSION}, default=_plain
+    )
 
 
 def event_from_json(line: str | bytes) -> Event:

@@ -12,7 +12,7 @@ _SHORTEST = 6  # Anything shorter is a switch such as "true", and masking it wou
 
 
 def secrets_in(options: Options, env: Mapping[str, str]) -> tuple[str, ...]:
-    """Longest first, so that a key which contains another is masked whole."""
+    """The keys among these options and variables. Longest first, so that one containing another is masked whole."""
     found = [getattr(options, field.name) for field in attrs.fields(type(options)) if field.metadata.get("secret")]
     named = list(env.items())
     for server in options.mcp_servers.values():

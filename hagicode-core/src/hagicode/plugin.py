@@ -8,9 +8,10 @@ from hagicode._contract.provider import Capability, Command, Install, Offline, P
 from hagicode._contract.signals import Alarm, End, Mapped, NextMessage, Send, Task, Withdraw
 from hagicode._events import Request, ToolKind
 from hagicode._option_fields import option, refuse_flags
-from hagicode._prompt import Image, Prompt
+from hagicode._prompt import Image, Prompt, load_image
 from hagicode._registry import load_provider
 from hagicode._results import ErrorKind
+from hagicode._secrets import masked, secrets_in
 from hagicode._tasks import call_handler
 from hagicode._wire.decoding import parse_frame
 from hagicode._wire.jsonrpc import CallFailed, JsonRpc, Reply
@@ -59,9 +60,12 @@ __all__ = [
     "call_handler",
     "hookimpl",
     "kind_of_status",
+    "load_image",
     "load_provider",
+    "masked",
     "option",
     "parse_frame",
     "refuse_flags",
+    "secrets_in",
     "text_of",
 ]

@@ -40,5 +40,6 @@ class Counters:
         log.log(logging.INFO if reason else logging.DEBUG, "%s: %s +1 %s", provider, what, reason)
 
     def snapshot(self, held: list[str]) -> PoolStats:
-        providers = {name: attrs.evolve(stats, sessions=held.count(name)) for name, stats in self._providers.items()}
+        counted = self._providers.copy()  # A metrics reader calls this from its own thread.
+        providers = {name: attrs.evolve(stats, sessions=held.count(name)) for name, stats in counted.items()}
         return attrs.evolve(self._total, sessions=len(held), providers=providers)

@@ -202,6 +202,8 @@ class Runner:
                 return end
             try:
                 return End(output=wanted.parse(self.feed.text, end.output))
+            except UsageError:
+                raise
             except ValueError as error:
                 problem = str(error)
             if not is_repair:

@@ -1,5 +1,6 @@
 """The hagicode command. A plugin adds a click command to it with an entry point in `hagicode.commands`."""
 
+from hagicode_console._settings import parse_settings
 from hagicode_console._text import printable
 
-__all__ = ["printable"]
+__all__ = ["parse_settings", "printable"]

@@ -1,0 +1,43 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import hagicode
+
+STORED = Path(__file__).with_name("stored") / "events-v1.jsonl"
+
+
+def test_stored_events_of_format_1_open_whole_and_cover_every_type():
+    lines = STORED.read_text().splitlines()
+    events = [hagicode.event_from_json(line) for line in lines]
+    assert [json.loads(hagicode.event_to_json(event)) for event in events] == [json.loads(line) for line in lines]
+    exported = [getattr(hagicode, name) for name in hagicode.__all__]
+    classes = {cls for cls in exported if isinstance(cls, type) and issubclass(cls, hagicode.Event)}
+    assert {type(event) for event in events} == classes - {hagicode.Event}
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['\ufeff{"type": "text.delta", "text": "é"}\r\n', '\ufeff{"type": "text.delta", "text": "é", "new": 1}'.encode()],
+)
+def test_a_line_as_other_tools_save_it(line):
+    assert hagicode.event_from_json(line) == hagicode.TextDelta("é")
+
+
+def test_a_type_of_a_later_release_is_kept():
+    assert hagicode.event_from_json('{"type": "later"}') == hagicode.Unrecognized({"type": "later"})
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("{", "JSON"),
+        ("[]", "`type`"),
+        ('{"type": "text.delta"}', "text"),
+        ('{"type": "notice", "version": 2}', "Upgrade"),
+    ],
+)
+def test_a_bad_line_names_the_cause(line, cause):
+    with pytest.raises(hagicode.InvalidOption, match=cause):
+        hagicode.event_from_json(line)
