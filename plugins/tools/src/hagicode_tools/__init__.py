@@ -1,1 +1,3 @@
-"""Python tools and typed results for hagicode agents."""
+"""Python tools and typed results. This plugin makes `tools=` and `output=` work; there is nothing to import."""
+
+__all__: list[str] = []
