@@ -99,7 +99,7 @@ class OpenCodeDriver(Driver[OpenCodeOptions, State]):
 
     async def prompt(self, prompt: Prompt) -> None:
         frame = self._api.prompt(prompt)
-        self.state.turn = Turn()
+        self.state.turn, self.state.halted = Turn(), False
         await self._api.call(frame)
 
     async def steer(self, prompt: Prompt) -> None:
@@ -132,7 +132,7 @@ class OpenCodeDriver(Driver[OpenCodeOptions, State]):
             return
         try:
             if self.options.base_url and self.state.session:  # No process tree is ended for us.
-                stop = self._api.stop() if self.state.turn else []
+                stop = self._api.stop() if self.state.is_at_work else []
                 for frame in (*stop, *map(self._api.remove_mcp, self._lent_servers)):
                     await self._http.send(frame)
         finally:

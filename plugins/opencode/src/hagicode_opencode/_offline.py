@@ -6,6 +6,8 @@ from pathlib import Path
 from hagicode import Question
 from hagicode.plugin import Offline, ToolUse
 
+_LOCK = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+
 
 def _ask(question: Question) -> ToolUse:
     options = [{"label": choice.label, "description": choice.description} for choice in question.options]
@@ -14,7 +16,10 @@ def _ask(question: Question) -> ToolUse:
 
 
 def offline(model_url: str, home: Path) -> Offline:
-    model = {"modalities": {"input": ["text", "image"], "output": ["text"]}}
+    model = {
+        "modalities": {"input": ["text", "image"], "output": ["text"]},
+        "limit": {"context": 10**7, "output": 8192},
+    }
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "models": {"scripted": model, "other": model},
@@ -23,7 +28,12 @@ def offline(model_url: str, home: Path) -> Offline:
     config = {"model": "offline/scripted", "enabled_providers": ["offline"], "provider": {"offline": provider}}
     return Offline(
         env={f"OPENCODE_DISABLE_{name}": "1" for name in ("MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD")},
-        files={".config/opencode/opencode.json": json.dumps(config)},
+        files={
+            ".config/opencode/opencode.json": json.dumps(config),
+            # Without these two, 1.x tries to download its plugin library at every start.
+            ".config/opencode/node_modules/.keep": "",
+            ".config/opencode/package-lock.json": json.dumps(_LOCK),
+        },
         other_model="offline/other",
         shell=lambda command: ("shell", {"command": command}),
         write=lambda path, content: ("write", {"path": path, "content": content}),

@@ -34,6 +34,7 @@ def describe_provider() -> Provider:
             "usage",
         },
         limits={
+            "permissions": "OpenCode 1.x does not ask about a command that is only a redirection, such as `> file`.",
             "session_id": "Only OpenCode 2 takes an id, and it must start with ses.",
             "interpret": "@path attaches a file; a /command is refused.",
             "rewrite_input": "OpenCode's answer to a permission request cannot carry an input.",

@@ -47,7 +47,7 @@ class Turn:
     error: TurnError | None = None
     inbox: list[str] = field(factory=list)  # 2.x: our prompts that wait in the server.
     reply: str | None = None  # 1.x: the assistant message that is being written.
-    retire: bool = False
+    retire: bool = False  # 1.x: events of this turn may follow its end.
 
 
 @attrs.define
@@ -59,12 +59,24 @@ class State:
     children: dict[str, str] = field(factory=dict)  # A subagent's session, and the call that runs it.
     calls: dict[str, Call] = field(factory=dict)
     asked: dict[str, Asked] = field(factory=dict)
-    streamed: dict[str, int] = field(factory=dict)  # Characters delivered, for each open piece of text.
-    thoughts: set[str] = field(factory=set)  # 1.x: the open pieces that are reasoning.
+    streamed: dict[str, int] = field(factory=dict)  # Characters delivered, for each piece of text.
+    thoughts: set[str] = field(factory=set)  # 1.x: the pieces that are reasoning.
     speaking: set[str] = field(factory=set)  # 1.x: open assistant messages.
     prompts: set[str] = field(factory=set)  # 1.x: user messages, which are announced again and again.
     busy_children: set[str] = field(factory=set)  # 2.x, where they can run in the background.
-    shells: set[str] = field(factory=set)  # 2.x: running commands.
+    shells: dict[str, bool] = field(factory=dict)  # 2.x: running commands, and whether each outlived its call.
+    working: bool = False  # 2.x: the agent runs, perhaps outside a turn.
+    halted: bool = False  # 2.x: stopped, and not prompted since.
+
+    def background_children(self) -> list[str]:
+        return sorted(child for child in self.busy_children if self.children.get(child) not in self.calls)
+
+    def background_shells(self) -> list[str]:
+        return [shell for shell, is_detached in self.shells.items() if is_detached]
+
+    @property
+    def is_at_work(self) -> bool:
+        return bool(self.turn or self.working or self.busy_children or self.shells)
 
     def owns(self, session: str) -> bool:
         return session == self.session or session in self.children

@@ -103,13 +103,9 @@ def _part(part: Frame, state: State, parent: str | None) -> list[Mapped]:
         return _tool(part, state, parent)
     if kind not in ("text", "reasoning"):
         return []
-    items = _mapping.rest(state, id, as_str(part.get("text")), kind == "reasoning", parent)
-    if as_dict(part.get("time")).get("end"):
-        del state.streamed[id]
-        state.thoughts.discard(id)
-    elif kind == "reasoning":
+    if kind == "reasoning":
         state.thoughts.add(id)  # Its deltas look like those of speech.
-    return items
+    return _mapping.rest(state, id, as_str(part.get("text")), kind == "reasoning", parent)
 
 
 def _tool(part: Frame, state: State, parent: str | None) -> list[Mapped]:
@@ -146,7 +142,7 @@ def _status(status: Frame, state: State, turn: Turn | None, parent: str | None) 
     # After an abort or an error, idle comes twice: only the one after the last message is the end.
     if kind != "idle" or not turn.started or turn.reply or (turn.unseen_prompts and not turn.error):
         return []
-    state.turn = None
+    state.turn, state.streamed, state.thoughts, state.speaking = None, {}, set(), set()
     return [End(turn.error, cancelled=turn.stopping, retire=turn.retire)]
 
 

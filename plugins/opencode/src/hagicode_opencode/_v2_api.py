@@ -1,10 +1,13 @@
 """The calls of OpenCode 2.x."""
 
+import anyio
+
 from hagicode import InvalidOption
 from hagicode.plugin import Frame, Prompt, as_dict, as_dicts, as_str
-from hagicode_opencode._api import AgentInfo, Api
+from hagicode_opencode._api import AgentInfo, Api, checked
 from hagicode_opencode._rules import GATES_2, Rule, asking
 from hagicode_opencode._state import request
+from hagicode_opencode._v2_mapper import interrupt
 
 _INSTRUCTIONS = "/api/experimental/session/{}/instructions/entries/hagicode"
 
@@ -58,7 +61,10 @@ class Api2(Api):
             await self.call(request("POST", "/api/session/{}/model", id, body={"model": model}))
 
     async def _agent(self, earlier: object = None) -> AgentInfo:
-        listed = as_dict(await self.call(request("GET", "/api/agent"))).get("data")
+        frame = request("GET", "/api/agent")
+        while (response := await self.send(frame)).status == 503:  # noqa: ASYNC110  # Its plugins are still loading.
+            await anyio.sleep(0.1)
+        listed = as_dict(checked(frame, response)).get("data")
         return self.choose_agent([_agent(item) for item in as_dicts(listed)], earlier)
 
     def _rules(self, agent: AgentInfo) -> list[Frame]:
@@ -88,14 +94,12 @@ class Api2(Api):
         return request("POST", "/api/session/{}/prompt", self.state.session, body=body)
 
     def stop(self) -> list[Frame]:
+        """Background work goes first, because its end would wake an idle agent."""
         state = self.state
-        interrupt = request("POST", "/api/session/{}/interrupt", state.session)
-        return [interrupt]
-
-    def stop_background(self) -> list[Frame]:
-        state = self.state
-        frames = [request("POST", "/api/session/{}/interrupt", child) for child in sorted(state.busy_children)]
-        return frames + [request("DELETE", "/api/shell/{}", shell) for shell in sorted(state.shells)]
+        state.halted = True
+        frames = [interrupt(child) for child in state.background_children()]
+        frames += [request("DELETE", "/api/shell/{}", shell) for shell in state.background_shells()]
+        return [*frames, interrupt(state.session)]
 
 
 def _agent(item: Frame) -> AgentInfo:

@@ -1,5 +1,6 @@
 """The events of OpenCode 2.x, and the answers to its requests."""
 
+import os
 from urllib.parse import urlencode
 
 from hagicode import Allow, Deny, Notice, PermissionRequest, Question, QuestionRequest, TurnError, Unrecognized
@@ -46,34 +47,38 @@ def map_event(frame: Frame, state: State) -> list[Mapped]:
         case "session.tool.success" | "session.tool.failed":
             output = as_str(as_dict(data.get("error")).get("message")) or text_of(data.get("content"))
             id, metadata = as_str(data.get("id")), as_dict(data.get("metadata"))
+            if (shell := as_str(metadata.get("shellID"))) in state.shells:
+                state.shells[shell] = True
             return _mapping.finished(state, id, output, kind.endswith("failed"), metadata, parent)
         case "session.step.started":
             return [] if parent else [NextMessage()]
         case "session.step.ended" | "session.step.failed":
-            return [_mapping.usage(data)] if "tokens" in data else []
+            return [_mapping.usage(data)] if turn and turn.started and "tokens" in data else []
         case "session.inbox.enqueued" | "session.inbox.delivered" | "session.inbox.cancelled":
             return _inbox(kind, data, state, turn) if turn and not parent else []
         case "session.execution.started":
             if parent:
                 state.busy_children.add(session)
-            return []
+            else:
+                state.working = True
+            # An interrupt does nothing before the work begins, and the end of background work wakes the agent.
+            return [Send(interrupt(session))] if state.halted else []
         case "session.execution.succeeded" | "session.execution.failed" | "session.execution.interrupted":
             state.busy_children.discard(session)
+            state.working = state.working and parent is not None
             return _ended(kind, data, state, turn) if turn and not parent else []
         case "session.created":
             if session != state.session:
                 state.children.setdefault(session, session)  # The call's next update names the child.
             return []
         case "shell.created":
-            state.shells.add(as_str(as_dict(data.get("info")).get("id")))
+            state.shells[as_str(as_dict(data.get("info")).get("id"))] = False
             return []
         case "shell.exited" | "shell.deleted":
-            state.shells.discard(as_str(data.get("id")))
+            state.shells.pop(as_str(data.get("id")), None)
             return []
         case "permission.asked":
-            action, call_id = as_str(data.get("action")), as_str(as_dict(data.get("source")).get("id"))
-            paths = map(as_str, as_list(data.get("resources"))) if action in _ACTIONS_ON_PATHS else ()
-            return [_mapping.permission(state, data, action, call_id, paths)]
+            return [_permission(data, as_str(as_dict(frame.get("location")).get("directory")), state)]
         case "form.created":
             return [_form(as_dict(data.get("form")), state, parent)]
         case "permission.replied" | "form.replied" | "form.cancelled":
@@ -81,6 +86,9 @@ def map_event(frame: Frame, state: State) -> list[Mapped]:
         case "session.retry.scheduled":
             error = as_dict(data.get("error"))
             return [Notice("retry", as_str(error.get("message")), status=as_int(error.get("status")), parent_id=parent)]
+        case "session.moved":
+            directory = as_str(as_dict(data.get("location")).get("directory"))
+            return [Notice("warning", f"The agent moved its conversation to {directory}.", parent_id=parent)]
         case "session.compaction.ended":
             return [Notice("compaction", "The conversation was compacted.", parent_id=parent)]
     return [] if kind.startswith(_USELESS) else [Unrecognized(frame)]
@@ -128,18 +136,21 @@ def _ended(kind: str, data: Frame, state: State, turn: Turn) -> list[Mapped]:
     if kind.endswith("succeeded"):
         if turn.unseen_prompts:
             return []
-        end = End(retire=turn.retire)
+        end = End()
     elif not turn.started and not turn.inbox:
         return []
     elif kind.endswith("failed"):
-        end = End(_turn_error(as_dict(data.get("error"))), retire=turn.retire)
+        end = End(_turn_error(as_dict(data.get("error"))))
     elif data.get("reason") == "shutdown":
         end = End(TurnError("crashed", "The OpenCode server shut down during the turn"), retire=True)
     else:
-        end = End(cancelled=True, retire=turn.retire)
+        end = End(cancelled=True)
     state.turn = None
     # A prompt that stayed in the inbox would be carried out with the next one.
-    return [*(Send(request("DELETE", "/api/session/{}/inbox/{}", state.session, id)) for id in turn.inbox), end]
+    items: list[Mapped] = [Send(request("DELETE", "/api/session/{}/inbox/{}", state.session, id)) for id in turn.inbox]
+    if not turn.stopping and (state.background_shells() or state.background_children()):
+        items.append(Notice("warning", "Background work is still running. It ends when the session is closed."))
+    return [*items, end]
 
 
 def _turn_error(error: Frame) -> TurnError:
@@ -148,6 +159,14 @@ def _turn_error(error: Frame) -> TurnError:
         return TurnError("auth", message)
     is_limit = name in ("provider.rate-limit", "provider.quota")
     return TurnError("rate_limit" if is_limit else kind_of_status(as_int(error.get("status"))), message)
+
+
+def _permission(data: Frame, directory: str, state: State) -> PermissionRequest:
+    action, call_id = as_str(data.get("action")), as_str(as_dict(data.get("source")).get("id"))
+    resources = as_list(data.get("resources")) if action in _ACTIONS_ON_PATHS else []
+    # The agent can move its conversation to another folder, so a relative path need not be inside `cwd`.
+    paths = [os.path.join(directory, as_str(resource)) for resource in resources] if directory else []
+    return _mapping.permission(state, data, action, call_id, paths)
 
 
 def _form(form: Frame, state: State, parent: str | None) -> QuestionRequest:
@@ -171,6 +190,10 @@ def _form_value(field: Frame, labels: tuple[str, ...]) -> object:
     if field.get("type") == "multiselect":
         return values
     return values[0] if field.get("type") == "string" else parse_frame(values[0].lower())
+
+
+def interrupt(session: str) -> Frame:
+    return request("POST", "/api/session/{}/interrupt", session)
 
 
 def reply(event: Request, asked: Asked, answer: Answer) -> Frame:
