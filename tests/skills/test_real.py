@@ -16,18 +16,19 @@ AGENTS = [
 
 
 @pytest.mark.parametrize("agent", AGENTS, indirect=True)
-async def test_an_installed_skill_reaches_the_model(agent, server, manifest, monkeypatch):
+async def test_an_installed_skill_reaches_the_model(agent, server, monkeypatch):
     for variable, value in agent.sandbox.env.items():
         if variable.endswith(("HOME", "_DIR")):
             monkeypatch.setenv(variable, value)
     subprocess.run(["git", "init", "-q", agent.project], env=agent.sandbox.env, check=True)  # For deepagents.
-    # The name is the marker: Codex leaves descriptions out for a model that it does not know.
     places = {"project-7391": {"cwd": agent.project}, "user-7391": {"user": True}}
     if agent.name == "hermes":
         del places["project-7391"]
     for name, where in places.items():
-        server.publish(manifest(name), name=name)
+        server.publish(f"---\nname: {name}\ndescription: About-{name}.\n---\nSteps.\n".encode(), name=name)
         await hagicode_skills.install(server.url, name, agent=agent.name, **where)
     await agent.run("Say hello.", **({"trust_project": True} if agent.can("trust_project") else {}))
     sent = "".join(str(request.body) for request in agent.model.requests)
-    assert [name for name in places if name in sent] == list(places)
+    # A bare name could come from a listing of the project's files. Codex gives an unknown model no descriptions.
+    mention = "- {}: " if agent.name == "codex" else "About-{}"
+    assert [name for name in places if mention.format(name) in sent] == list(places)
