@@ -1,0 +1,106 @@
+"""What is to be done."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from hagicode import InvalidOption
+from hagicode_fanout._reports import Report
+
+CHECK_SECONDS = 1800
+
+
+@attrs.frozen
+class Task:
+    """One prompt for one provider. `options` are keywords for `hagicode.open_session`; `check` is a shell command."""
+
+    provider: str
+    prompt: str
+    id: str | None = attrs.field(default=None, kw_only=True)
+    check: str | None = attrs.field(default=None, kw_only=True)
+    check_timeout: float | None = attrs.field(default=CHECK_SECONDS, kw_only=True)
+    options: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True, repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        for name in ("provider", "prompt", "id", "check"):
+            text = getattr(self, name)
+            if not (isinstance(text, str) and text.strip()) and (text is not None or name in ("provider", "prompt")):
+                raise InvalidOption(f"A task's `{name}` must be text, and not empty.")
+        if self.check_timeout is not None and not self.check_timeout > 0:
+            raise InvalidOption(f"`check_timeout` is {self.check_timeout}; give a positive number of seconds.")
+        if "cwd" in self.options:
+            raise InvalidOption("A task works in its own worktree, so it takes no `cwd`. Give the batch one instead.")
+        object.__setattr__(self, "provider", self.provider.strip().lower())
+
+
+@attrs.frozen(kw_only=True)
+class Job:
+    """A task, to be done in `folder` of `repository` at `commit`.
+
+    `key` stays the same when a batch is run again after its process was killed, so an executor can rejoin the job.
+    """
+
+    task: Task
+    repository: str
+    commit: str
+    folder: str = ""
+    key: str = ""
+
+
+Executor = Callable[[Job, Callable[[str], None]], Awaitable[tuple[Report, bytes]]]
+"""Does a job somewhere else. It tells the second argument what is going on, and gives the report and the patch."""
+
+
+def fingerprint(task: Task) -> str:
+    """Changes when a finished task has to be done again. Batches store it, so its recipe is fixed."""
+    options = task.options
+    permissions = str(options.get("permissions") or "ask").lower()
+    facts = [task.provider, task.prompt, task.check, options.get("model"), options.get("system_prompt"), permissions]
+    return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()
+
+
+def split_agent(agent: str) -> tuple[str, dict[str, Any]]:
+    """`PROVIDER[:MODEL]` as a name and its options."""
+    provider, _, model = agent.strip().partition(":")
+    return provider.lower(), {"model": model} if model else {}
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """The second `claude` becomes `claude-2`."""
+    seen: Counter[str] = Counter()
+    result = []
+    for name in names:
+        seen[name] += 1
+        result.append(name if seen[name] == 1 else f"{name}-{seen[name]}")
+    return result
+
+
+def with_ids(tasks: Iterable[Task]) -> list[Task]:
+    """A made-up id comes from the content, so that adding a task to a batch renames no other."""
+    tasks = list(tasks)
+    made_up = iter(numbered(f"{task.provider}-{fingerprint(task)[:8]}" for task in tasks if task.id is None))
+    named = [attrs.evolve(task, id=task.id or next(made_up)) for task in tasks]
+    for id, count in Counter(task.id for task in named).items():
+        if count > 1:
+            raise InvalidOption(f"{count} tasks have the id {id!r}. Give each its own.")
+    return named
+
+
+def tasks_for(prompt: str, agents: Iterable[str | Mapping[str, Any]], **shared: Any) -> list[Task]:
+    """One task for each agent, named after it. `shared` holds `check`, `check_timeout` and the common options."""
+    if isinstance(agents, str | Mapping) or not (agents := list(agents)):
+        raise InvalidOption('Give a list of one or more agents, such as ["claude", "codex"].')
+    checking = {name: shared.pop(name) for name in ("check", "check_timeout") if name in shared}
+    tasks = []
+    for agent in agents:
+        own = {"provider": agent} if isinstance(agent, str) else dict(agent)
+        if not isinstance(name := own.pop("provider", None), str):
+            raise InvalidOption("An agent given as a mapping needs a `provider`, beside its options.")
+        provider, model = split_agent(name)
+        id = ":".join([provider, *model.values()])
+        tasks.append(Task(provider, prompt, id=id, options={**shared, **model, **own}, **checking))
+    return [attrs.evolve(task, id=id) for task, id in zip(tasks, numbered(str(t.id) for t in tasks), strict=True)]
