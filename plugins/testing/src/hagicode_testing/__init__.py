@@ -1,6 +1,7 @@
 """Runs agent CLIs without an account: a scripted model, a throwaway home, and recordings. See docs/testing.md."""
 
 from hagicode_testing._agent import Agent
+from hagicode_testing._fake import FakeAgent
 from hagicode_testing._model import ModelRequest, ScriptedModel
 from hagicode_testing._recorder import Recorder
 from hagicode_testing._replay import Replay
@@ -11,6 +12,7 @@ __all__ = [
     "Agent",
     "Call",
     "Fail",
+    "FakeAgent",
     "Message",
     "ModelRequest",
     "Recall",

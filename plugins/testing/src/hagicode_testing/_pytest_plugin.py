@@ -1,4 +1,4 @@
-"""The `agent` fixture, and the switches that choose between recordings and real CLIs."""
+"""The `agent` and `fake_agent` fixtures, and the switches that choose between recordings and real CLIs."""
 
 import contextlib
 import re
@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from hagicode_testing._agent import Agent
+from hagicode_testing._fake import FakeAgent
 from hagicode_testing._model import ScriptedModel
 
 pytest.register_assert_rewrite("hagicode_testing._scenarios")
@@ -88,3 +89,10 @@ def agent(request: pytest.FixtureRequest, tmp_path: Path, transcripts: Path) -> 
         elif request.config.getoption("--record") and not on_trio and not item.get_closest_marker("real"):
             stack.enter_context(agent.recording(transcript))
         yield agent
+
+
+@pytest.fixture
+def fake_agent(tmp_path_factory: pytest.TempPathFactory) -> Iterator[FakeAgent]:
+    """Puts a scripted agent in the place of every provider, so that the code under test needs no change."""
+    with (fake := FakeAgent()).installed(tmp_path_factory.mktemp("fake-agent")):
+        yield fake

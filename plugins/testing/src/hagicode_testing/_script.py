@@ -20,6 +20,10 @@ class Say:
     delay: float = attrs.field(default=0, kw_only=True)
     repeat: int | None = attrs.field(default=None, kw_only=True)
 
+    def pieces(self, result: str = "") -> list[str]:
+        text = self.text.replace("{result}", result)
+        return re.findall(r"\s*\S+|\s+", text) if self.repeat is None else [text] * self.repeat
+
 
 @attrs.frozen
 class Call:
@@ -68,10 +72,6 @@ class Speech:
         return "".join(self.pieces)
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"\s*\S+|\s+", text)
-
-
 class Scripts:
     """Scripts by the prompt that sets them off. The conversation itself says how far one has come."""
 
@@ -107,8 +107,7 @@ class Scripts:
                 return Speech([found[0] if found else "NOT-FOUND"])
             case Call() as call:
                 # A request without tools is a side job of the CLI, such as a title.
-                return Speech(_words(call.say), call=call) if offers_tools else Speech(["untitled"])
+                return Speech(Say(call.say).pieces(), call=call) if offers_tools else Speech(["untitled"])
             case Say() as say:
                 results = [message.text for message in since if message.role == "tool"]
-                text = say.text.replace("{result}", results[-1] if results else "")
-                return Speech(_words(text) if say.repeat is None else [text] * say.repeat, say.think, delay=say.delay)
+                return Speech(say.pieces(results[-1] if results else ""), say.think, delay=say.delay)
