@@ -1,6 +1,7 @@
 """`nox` runs lint, types, import rules and each distribution's tests. `real`, `bench` and `build` run on request."""
 
 import os
+import shutil
 import sys
 import tomllib
 from pathlib import Path
@@ -11,8 +12,11 @@ nox.options.default_venv_backend = "uv"
 nox.options.allow_parallel = True
 nox.options.parallel = os.cpu_count()
 
-FOLDERS = {"core": Path("hagicode-core")} | {path.parent.name: path.parent for path in sorted(Path("plugins").glob("*/pyproject.toml"))}
-CLI_CACHE = os.environ.get("HAGICODE_HOME") or str(Path.home() / ".cache/hagicode-clis")
+FOLDERS = {"core": Path("hagicode-core")} | {
+    path.parent.name: path.parent for path in sorted(Path("plugins").glob("*/pyproject.toml"))
+}
+CLI_CACHE = Path(os.environ.get("HAGICODE_HOME") or Path.home() / ".cache/hagicode-clis").absolute()
+RUNTIMES = {"nodejs=26": ("node", "npm"), "bubblewrap": ("bwrap",), "temporalio-cli": ("temporal",)}
 
 
 def read_project(folder: Path) -> dict:
@@ -44,9 +48,73 @@ def imports(session: nox.Session) -> None:
     session.run("lint-imports")
 
 
+@nox.session(venv_backend="none")
+def workspace(session: nox.Session) -> None:
+    """What needs every plugin at once: the public API's list, the README and the recipes."""
+    session.run(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/workspace", *session.posargs)
+
+
 @nox.session
 @nox.parametrize("name", [nox.param(name, id=name) for name in FOLDERS])
 def tests(session: nox.Session, name: str) -> None:
     """One distribution alone, against recorded transcripts."""
     session.install("--quiet", *requirements(name))
     session.run("pytest", "-q", "-p", "no:cacheprovider", f"tests/{name}", *session.posargs)
+
+
+def provide_clis(session: nox.Session, *providers: str) -> None:
+    """Installs the pinned CLIs and what they run on. Anything that fails to install fails the session."""
+    session.env["HAGICODE_HOME"] = str(CLI_CACHE)
+    (CLI_CACHE / "bin").mkdir(parents=True, exist_ok=True)
+    for package, programs in RUNTIMES.items():
+        if all((CLI_CACHE / "bin" / program).exists() for program in programs):
+            continue
+        if not shutil.which("micromamba"):
+            session.error(f"Install micromamba, or link {' and '.join(programs)} ({package}) into {CLI_CACHE / 'bin'}.")
+        prefix = CLI_CACHE / "runtimes" / programs[0]
+        shutil.rmtree(prefix, ignore_errors=True)
+        session.run("micromamba", "create", "-y", "-q", "-p", str(prefix), "-c", "conda-forge", package, external=True)
+        for program in programs:
+            (CLI_CACHE / "bin" / program).unlink(missing_ok=True)
+            (CLI_CACHE / "bin" / program).symlink_to(prefix / "bin" / program)
+    session.run("hagicode", "install", *(providers or ("--all", "--older")))
+
+
+def install_everything(session: nox.Session, *more: str) -> None:
+    wanted = dict.fromkeys(requirement for name in FOLDERS for requirement in requirements(name))
+    session.install("--quiet", *wanted, "--editable=plugins/console[demo]", *more)
+
+
+@nox.session(default=False, allow_parallel=False)
+def real(session: nox.Session) -> None:
+    """The real CLIs against the scripted model, with loopback only. Arguments go to pytest."""
+    install_everything(session)
+    provide_clis(session)
+    # Few workers: a CLI that is starved of CPU misses the deadlines for stopping.
+    pytest = ["pytest", "-q", "-p", "no:cacheprovider", "--real", f"--numprocesses={min(os.cpu_count() or 1, 4)}"]
+    session.run("python", "-m", "hagicode_testing.isolate", *pytest, *session.posargs)
+
+
+@nox.session(default=False, allow_parallel=False)
+def bench(session: nox.Session) -> None:
+    """Every benchmark, or those named. Fails if one misses its target."""
+    install_everything(session, "claude-agent-sdk==0.2.205", "agent-client-protocol==1.1.0")
+    provide_clis(session, "claude")
+    missed = []
+    for script in sorted(Path("tests/benchmarks").glob("*.py")):
+        if script.stem in session.posargs or not session.posargs:
+            try:
+                session.run("python", "-m", "hagicode_testing.isolate", "python", "-P", str(script))
+            except nox.command.CommandFailed:
+                missed.append(script.stem)
+    if missed:
+        session.error(f"Missed a target: {', '.join(missed)}")
+
+
+@nox.session(default=False, allow_parallel=False)
+def build(session: nox.Session) -> None:
+    """Builds every package into dist/, checks each, and installs some outside the checkout."""
+    session.run("uv", "build", "--quiet", "--all-packages", "--clear", "--out-dir=dist", external=True)
+    session.install("--quiet", "--group=test", "twine==6.2.0")
+    session.run("twine", "check", "--strict", "dist/*.whl", "dist/*.tar.gz", silent=True)
+    session.run("pytest", "-q", "-p", "no:cacheprovider", "tests/packaging/check_packages.py")
