@@ -1,0 +1,63 @@
+"""What goes into a workflow's history. Dataclasses, because Temporal's default converter knows them."""
+
+import base64
+from dataclasses import dataclass
+
+from hagicode_fanout import Report
+
+QUEUE = "hagicode"
+ACTIVITY = "hagicode.run_turn"
+WORKFLOW = "hagicode.turn"
+FORMAT_VERSION = 1
+
+# Temporal refuses a payload over 2 MB. In base64, a patch of this size leaves 0.6 MB for the report.
+MAX_PATCH_BYTES = 1 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnRequest:
+    """One turn, in `folder` of a fresh clone of `repository` at `commit`. Times are in seconds.
+
+    The `forward_` switches send requests to the `TurnWorkflow` for an answer; without them the answer is no.
+    A worker that is silent for `heartbeat_timeout` is taken for dead, and another starts the turn anew.
+    """
+
+    provider: str
+    prompt: str
+    repository: str
+    commit: str
+    folder: str = ""
+    check: str | None = None
+    check_timeout: float | None = 1800
+    model: str | None = None
+    system_prompt: str | None = None
+    permissions: str = "ask"
+    timeout: float | None = None
+    forward_permissions: bool = False
+    forward_questions: bool = False
+    heartbeat_timeout: float = 20
+    attempts: int = 3
+    queue: str = QUEUE
+    version: int = FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class TurnOutcome:
+    """A turn that failed is an outcome too: see `report.status`."""
+
+    report_json: str
+    patch_base64: str = ""
+
+    @property
+    def report(self) -> Report:
+        return Report.from_json(self.report_json)
+
+    @property
+    def patch(self) -> bytes:
+        """For `git apply`, at the request's commit. Empty if nothing changed."""
+        return base64.b64decode(self.patch_base64)
+
+
+def activity_queue(queue: str, provider: str) -> str:
+    """Each provider has its own, so that a turn reaches only workers that have its CLI."""
+    return f"{queue}.{provider.strip().lower()}"
