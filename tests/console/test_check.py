@@ -50,6 +50,8 @@ def test_a_refused_login_is_tried_once(cli, generate):
 def test_ping(cli):
     done = cli("check", "puppet", "--ping", env={"PUPPET_VERSION": "2.0"})
     assert done.exit_code == 0 and done.stdout.endswith("2.0, which differs from the tested 1.0.0.\n1 passed.\n")
+    done = cli("check", "puppet", "--ping", "--executable", "false")
+    assert done.exit_code == 1 and "gives no version" in done.stdout
     done = cli("check", "puppet", "--ping", "--executable", "./nothing")
     assert done.exit_code == 1 and "was not found" in done.stdout
 

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,7 +12,7 @@ import attrs
 
 import hagicode
 from hagicode import Event, PermissionRequest, Provider, Result, TurnFailed
-from hagicode.plugin import Offline
+from hagicode.plugin import Offline, load_provider
 from hagicode.process import find_executable, resolve_environment
 from hagicode_console._inputs import asks_to_run
 from hagicode_console._kit import require_kit
@@ -71,6 +71,12 @@ class Bench:
     folder: Path
     script: Script | None
     watch: Callable[[Event], None] = lambda event: None
+
+    def provider_env(self) -> Mapping[str, str | None]:
+        """The variables that the provider would set, without which some CLIs do not start."""
+        hook, options = load_provider(self.provider.name)[1].hook, self.provider.options(**self.options)
+        command = hook.build_command(options=options, scratch=self.folder, provider=self.provider)
+        return command.env if command else {}
 
     async def ask(
         self, prompt: str, *, may_run: Sequence[str] = (), images: Sequence[str] = (), **changes: Any

@@ -10,16 +10,27 @@ from typing import Any, Literal
 
 import attrs
 
-from hagicode import ExecutableNotFound, RequestResolved, TextDelta, ToolCall, ToolResult, WorkSnapshot
+from hagicode import (
+    ExecutableNotFound,
+    InvalidOption,
+    RequestResolved,
+    TextDelta,
+    ToolCall,
+    ToolResult,
+    Unsupported,
+    WorkSnapshot,
+)
+from hagicode.process import read_version, run_command
 from hagicode_console._bench import Bench, Exchange
 from hagicode_console._text import one_line
-from hagicode_console._versions import reported_version, same_version
+from hagicode_console._versions import same_version, search_path
 
 Status = Literal["passed", "failed", "unsupported", "inconclusive"]
 
 TOOL_CASES = ("parsing", "failure", "mixed")
 
 _WORDS = ("anchor", "bramble", "cinder", "dahlia", "ember", "fjord", "garnet", "heron", "indigo", "juniper", "kelp")
+_TELLING = "Use no tools, and answer only OK."
 _READ, _MISS = "cat token.txt", "cat missing.txt"
 _NEW_CONVERSATION: dict[str, Any] = {"resume": None, "session_id": None}
 
@@ -64,15 +75,14 @@ async def ping(bench: Bench) -> Verdict:
             raise ExecutableNotFound(f"{provider.name} has no program of its own. Name one with --executable.")
         remedy = f" Install it: {provider.install.hint}" if provider.install and not options.get("executable") else ""
         raise ExecutableNotFound(f"The program {name!r} was not found.{remedy}")
-    version = await reported_version(
-        bench.executable,
-        provider.version_args,
-        options.get("env"),
-        inherit_env=options.get("inherit_env", True),
-        timeout=options.get("start_timeout") or 60,
-    )
-    if version is None:  # Only a provider's own program is known to have such a flag.
-        return Verdict("failed" if provider.executables else "inconclusive", f"{bench.executable} gives no version.")
+    env = {"PATH": search_path(bench.executable), **options.get("env", {}), **bench.provider_env()}
+    how = {"env": env, "inherit_env": options.get("inherit_env", True), "timeout": options.get("start_timeout") or 60}
+    argv = [str(bench.executable), *provider.version_args]
+    if (version := await read_version(argv, **how)) is None:
+        attempt = await run_command(argv, **how | {"timeout": min(how["timeout"], 5)})  # For its complaint.
+        detail = f"{bench.executable} gives no version. {one_line(attempt.stderr, 300)}".strip()
+        # Only a provider's own program is known to have such a flag.
+        return Verdict("failed" if provider.executables else "inconclusive", detail)
     tested = provider.install.version if provider.install else None
     differs = f", which differs from the tested {tested}" if tested and not same_version(version, tested) else ""
     return Verdict("passed", f"{bench.executable} is version {version}{differs}.")
@@ -100,18 +110,35 @@ async def complex_prompt(bench: Bench) -> Verdict:
     return _judge(is_sorted, "the five words in order, and its last line", exchange)
 
 
+async def _tell(bench: Bench, prompt: str, *, choose_id: bool) -> tuple[str | None, str | None]:
+    """Opens a conversation, and gives the id that was chosen and the one that the CLI reported."""
+
+    async def under(chosen: str | None) -> tuple[str | None, str | None]:
+        return chosen, (await bench.ask(prompt, resume=None, session_id=chosen)).result.session_id
+
+    if not choose_id:
+        return await under(None)
+    try:
+        return await under(str(uuid.uuid4()))
+    except InvalidOption:  # Its ids have a form of their own, so one of those is varied.
+        own = (await bench.ask(_TELLING, **_NEW_CONVERSATION)).result.session_id or ""
+        return await under(own[:-12] + secrets.token_hex(6))
+
+
 async def restore(bench: Bench, *, choose_id: bool) -> Verdict:
     if lacking := _lacks(bench, *(["session_id"] if choose_id else []), "resume"):
         return lacking
-    secret, chosen = f"word-{secrets.token_hex(6)}", str(uuid.uuid4()) if choose_id else None
-    telling, asking = "Use no tools, and answer only OK. The code word is", "What was the code word? Use no tools."
+    secret, asking = f"word-{secrets.token_hex(6)}", "What was the code word? Use no tools."
     if bench.script:
-        bench.script.on(telling, "OK")
+        bench.script.on(_TELLING, "OK")
         bench.script.on(asking, bench.script.recall("word-[0-9a-f]{12}"))
-    reported = (await bench.ask(f"{telling} {secret}", resume=None, session_id=chosen)).result.session_id
+    chosen, reported = await _tell(bench, f"{_TELLING} The code word is {secret}", choose_id=choose_id)
     if reported is None or reported != (chosen or reported):
         return Verdict("failed", f"The CLI reported the session id {reported}, not {chosen or 'one to resume'}.")
-    exchange = await bench.ask(asking, resume=reported, session_id=None)
+    try:
+        exchange = await bench.ask(asking, resume=reported, session_id=None)
+    except Unsupported as error:  # Some agents say so only in their handshake.
+        return Verdict("unsupported", str(error))
     return _judge(secret in exchange.result.text, "the secret told to the first process", exchange)
 
 
@@ -146,6 +173,8 @@ async def tool_call(bench: Bench, case: str) -> Verdict:
         result = results[calls[-1].id]
         if not calls[-1].name:
             return Verdict("failed", f"The call of `{command}` has no name.")
+        if command == _MISS and not result.is_error and "missing.txt" in result.output:
+            return Verdict("inconclusive", "The command's complaint came through, but the CLI marks it as no error.")
         if result.is_error != (command == _MISS) or (command == _READ and token not in result.output):
             outcome = "an error" if result.is_error else "a success"
             return Verdict("failed", f"`{command}` came back as {outcome}: {one_line(result.output, 200)}")
@@ -168,4 +197,6 @@ async def subagent(bench: Bench) -> Verdict:
     if not (work or delegations or any(event.parent_id for event in exchange.events)):
         return Verdict("inconclusive", "The agent started no subagent. Run the check again.")
     found = token in exchange.result.text
+    if not found and bench.script and any(token in result.output for result in exchange.of(ToolResult)):
+        return Verdict("inconclusive", "The subagent finished in the turn, but a script cannot fetch its report.")
     return (not found and _was_denied(exchange)) or _judge(found, "the token that the subagent read", exchange)

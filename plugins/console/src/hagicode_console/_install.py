@@ -28,7 +28,10 @@ def _targets(provider: Provider, *, older: bool) -> list[Target]:
         raise HagicodeError(f"There is no package to install it from. {how}")
     usual = provider.executables[0]
     installs = {usual: provider.install, **(provider.older_installs if older else {})}
-    targets = [Target(link, how.command or usual, how, provider.version_args) for link, how in installs.items()]
+    targets = [
+        Target(link, how.command or usual, how, provider.version_args, provider.offline)
+        for link, how in installs.items()
+    ]
     return [_BUN] * any("bun" in target.install.needs for target in targets) + targets
 
 

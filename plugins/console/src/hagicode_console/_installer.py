@@ -1,17 +1,19 @@
 """Puts one pinned CLI into the install folder: its files in `clis/NAME@VERSION`, and a link in `bin`."""
 
+import contextlib
 import os
 import re
 import shutil
+import socket
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import attrs
 
 from hagicode import ExecutableNotFound, HagicodeError
-from hagicode.plugin import Install
+from hagicode.plugin import Install, Offline
 from hagicode.process import find_executable, install_folder, run_command
 from hagicode_console._versions import npm_manifest, pinned_package, same_version, search_path
 
@@ -29,6 +31,7 @@ class Target:
     command: str
     install: Install
     version_args: Sequence[str] = ("--version",)
+    offline: Callable[[str, Path], Offline] | None = None
 
     @property
     def version(self) -> str:
@@ -122,13 +125,27 @@ def _numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)))
 
 
+@contextlib.contextmanager
+def _throwaway_home(target: Target) -> Iterator[tuple[Path, dict[str, str]]]:
+    """The user's own could hold a copy that has updated itself. Some CLIs do not even start without their set-up."""
+    with tempfile.TemporaryDirectory(prefix="hagicode-", ignore_cleanup_errors=True) as home, socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))  # A model's address that is ours, and never answers.
+        offline = (
+            target.offline(f"http://127.0.0.1:{deaf.getsockname()[1]}", Path(home)) if target.offline else Offline()
+        )
+        for name, content in offline.files.items():
+            Path(home, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(home, name).write_text(content, encoding="utf-8")
+        yield Path(home), {"HOME": home, "USERPROFILE": home, **offline.env}
+
+
 async def _fault(target: Target, program: Path) -> str | None:
     """Why `program` is not a working install of the tested version, if it is not."""
-    with tempfile.TemporaryDirectory(prefix="hagicode-", ignore_cleanup_errors=True) as home:
+    with _throwaway_home(target) as (home, env):
         folders = [search_path(bin_folder() / target.link)]
         if target.install.source == "npm" and (node := find_tool("node")):
             # A version manager's shim would not work under another home.
-            about = await _run(node, "-p", "process.version + ' ' + process.execPath", cwd=Path(home))
+            about = await _run(node, "-p", "process.version + ' ' + process.execPath", cwd=home)
             version, _, real_node = about.partition(" ")
             folders.insert(0, os.path.dirname(real_node))
             wanted = npm_manifest(program, pinned_package(target.install)[0]).get("engines", {}).get("node", "")
@@ -137,8 +154,7 @@ async def _fault(target: Target, program: Path) -> str | None:
                     f"It needs Node.js {oldest[1]} or later, and {node} is too old: {version}. "
                     f"Upgrade it, or link a newer node and npm into {bin_folder()}."
                 )
-        # The user's own home could hold a copy that has updated itself, and stays as it is.
-        env = {"PATH": os.pathsep.join(folders), "HOME": home, "USERPROFILE": home}
+        env["PATH"] = os.pathsep.join(folders)
         try:
             result = await run_command([program, *target.version_args], cwd=home, env=env, timeout=_ANSWER_SECONDS)
         except ExecutableNotFound as error:

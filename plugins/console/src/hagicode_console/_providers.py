@@ -14,10 +14,10 @@ from rich.text import Text
 import hagicode
 from hagicode import HagicodeError, Provider
 from hagicode.plugin import load_provider
-from hagicode.process import find_executable
+from hagicode.process import find_executable, read_version
 from hagicode_console._host import plain_console
 from hagicode_console._text import one_line
-from hagicode_console._versions import packaged_version, reported_version, same_version
+from hagicode_console._versions import packaged_version, same_version, search_path
 
 _ANSWER_SECONDS = 10
 
@@ -46,7 +46,8 @@ class _Finding:
 async def _find_all(providers: list[Provider]) -> list[_Finding]:
     async def ask(finding: _Finding, path: Path) -> None:
         with contextlib.suppress(HagicodeError):
-            finding.version = await reported_version(path, finding.provider.version_args, timeout=_ANSWER_SECONDS)
+            argv = [str(path), *finding.provider.version_args]
+            finding.version = await read_version(argv, env={"PATH": search_path(path)}, timeout=_ANSWER_SECONDS)
 
     findings = [_Finding(provider, find_executable(*provider.executables)) for provider in providers]
     async with anyio.create_task_group() as tasks:

@@ -3,15 +3,12 @@
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from hagicode.plugin import Install
-from hagicode.process import install_folder, read_version, resolve_environment
-
-_ANSWER_SECONDS = 60
+from hagicode.process import install_folder, resolve_environment
 
 
 def pinned_package(install: Install) -> tuple[str, str]:
@@ -61,19 +58,6 @@ def search_path(executable: Path) -> str:
     """The PATH under which a session would start `executable`: it is often a script for the node beside it."""
     usual, beside = resolve_environment().get("PATH", os.defpath), str(executable.parent)
     return os.pathsep.join([beside, usual] if executable.parent == install_folder() / "bin" else [usual, beside])
-
-
-async def reported_version(
-    executable: Path,
-    arguments: Sequence[str],
-    env: Mapping[str, str | None] | None = None,
-    *,
-    inherit_env: bool = True,
-    timeout: float = _ANSWER_SECONDS,
-) -> str | None:
-    """The version that the program itself prints."""
-    env = {"PATH": search_path(executable), **(env or {})}
-    return await read_version([executable, *arguments], env=env, inherit_env=inherit_env, timeout=timeout)
 
 
 def same_version(one: str, other: str) -> bool:
