@@ -6,13 +6,13 @@ ALLOW = "Allow? [y/N]"
 
 
 def test_permissions_and_questions_are_asked(terminal):
-    hidden = {**REQUEST, "input": {"command": "echo hi\x1b[2K\nrm -rf build"}}
+    hidden = {**REQUEST, "input": {"command": "echo hi\x1b[2K\nrm -rf build", "more": {"network": {"on": True}}}}
     one, many = {"text": "Which?", "options": COLOURS}, {"text": "And?", "options": COLOURS, "multi_select": True}
     questions = {"type": "question.request", "id": "q", "questions": [one, many, {"text": "Why?"}]}
     screen = terminal("run", "puppet", json.dumps([hidden, {**REQUEST, "id": "2"}, questions]))
     screen.send("y\r")  # Typed ahead, so it is no answer.
     screen.expect(ALLOW, last=True)
-    assert "echo hi\\x1b[2K\n      rm -rf build" in screen.text
+    assert "echo hi\\x1b[2K\n      rm -rf build\n    more.network.on: true" in screen.text
     screen.send("\r")
     screen.expect("answer=Deny")
     for sign, typed in [(ALLOW, "Yes"), ("Teal  cool", "3"), ("Choose one", "2"), ("And?", "2, 1"), ("Why?", "42")]:

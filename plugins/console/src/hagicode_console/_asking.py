@@ -28,7 +28,7 @@ def show_request(view: View, request: PermissionRequest) -> None:
         lines = printable(text).rstrip("\n").split("\n")
         view.line((f"    {one_line(name)}: ", "dim"), lines[0] if len(lines) == 1 else "")
         for line in lines if len(lines) > 1 else ():
-            view.line((f"      {line}", _DIFF_STYLES.get(line[:1], "") if name in ("diff", "patch") else ""))
+            view.line((f"      {line}", _DIFF_STYLES.get(line[:1], "") if name.endswith(("diff", "patch")) else ""))
 
 
 class Asker:

@@ -76,10 +76,10 @@ async def ping(bench: Bench) -> Verdict:
         remedy = f" Install it: {provider.install.hint}" if provider.install and not options.get("executable") else ""
         raise ExecutableNotFound(f"The program {name!r} was not found.{remedy}")
     env = {"PATH": search_path(bench.executable), **options.get("env", {}), **bench.provider_env()}
-    how = {"env": env, "inherit_env": options.get("inherit_env", True), "timeout": options.get("start_timeout") or 60}
+    inherit, timeout = options.get("inherit_env", True), options.get("start_timeout") or 60
     argv = [str(bench.executable), *provider.version_args]
-    if (version := await read_version(argv, **how)) is None:
-        attempt = await run_command(argv, **how | {"timeout": min(how["timeout"], 5)})  # For its complaint.
+    if (version := await read_version(argv, env=env, inherit_env=inherit, timeout=timeout)) is None:
+        attempt = await run_command(argv, env=env, inherit_env=inherit, timeout=5)  # For its complaint.
         detail = f"{bench.executable} gives no version. {one_line(attempt.stderr, 300)}".strip()
         # Only a provider's own program is known to have such a flag.
         return Verdict("failed" if provider.executables else "inconclusive", detail)

@@ -8,7 +8,7 @@ from typing import Any
 from hagicode import PermissionRequest
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "pwsh", "powershell")
-_TELLING_NAMES = ("file_path", "path", "filePath", "pattern", "query", "url", "description", "prompt", "question")
+_TELLING_NAMES = ("file_path", "path", "filePath", "pattern", "query", "url", "question", "description", "prompt")
 
 
 def _is_system_shell(word: str) -> bool:
@@ -38,10 +38,10 @@ def asks_to_run(request: PermissionRequest, command: str) -> bool:
 
 
 def leaves(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
-    """Every value that is not empty, as text, with the name of its field."""
+    """Every value that is not empty, as text, with the dotted name of its field."""
     if isinstance(value, Mapping):
         for key, item in value.items():
-            yield from leaves(item, str(key))
+            yield from leaves(item, f"{name}.{key}" if name else str(key))
     elif isinstance(value, list) and any(isinstance(item, Mapping) for item in value):
         for item in value:
             yield from leaves(item, name)
@@ -51,6 +51,6 @@ def leaves(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
 
 def gist(input: Mapping[str, Any], folder: str) -> str:
     """The command, path or query of a call. A path loses the prefix `folder`."""
-    fields = dict(reversed(list(leaves(input))))
+    fields = {name.rpartition(".")[2]: text for name, text in reversed(list(leaves(input)))}
     telling = _command_in(input) or next((fields[name] for name in _TELLING_NAMES if name in fields), None)
     return (telling or " ".join(f"{name}={text}" for name, text in leaves(input))).removeprefix(folder)

@@ -102,7 +102,8 @@ def _details(finding: _Finding, *, in_full: bool) -> list[tuple[str, str]]:
     if in_full:
         rows.append((f"Path: {finding.path}" if finding.path else None, ""))
         rows.append((f"Aliases: {', '.join(provider.aliases)}" if provider.aliases else None, ""))
-        rows.append((f"From its makers: {provider.install.hint}" if provider.install else None, ""))
+        if provider.install and provider.install.source != "manual":
+            rows.append((f"From its makers: {provider.install.hint}", ""))
         rows += [(f"{name}: {limit}", "") for name, limit in provider.limits.items()]
     return [(one_line(text), style) for text, style in rows if text]
 
