@@ -85,10 +85,11 @@ async def test_stderr_is_drained_and_never_read_as_protocol():
         ("os._exit(0)", 0),
         ("os.kill(os.getpid(), 9)", -9),
         ("child('holder', start_new_session=True); os._exit(4)", 4),
+        ("child('holder', env={}); os._exit(6)", 6),
         ("child('holder', start_new_session=True, env={}); os._exit(5)", 5),
         ("os.close(1); pause()", None),
     ],
-    ids=["dies", "exits-0", "killed", "grandchild-holds-pipe", "untraceable-grandchild", "closes-stdout"],
+    ids=["dies", "exits-0", "killed", "grandchild-holds-pipe", "no-marker", "untraceable", "closes-stdout"],
 )
 async def test_a_cli_that_goes_away_fails_the_turn_at_once(how, exit_code, noted):
     try:
@@ -97,7 +98,7 @@ async def test_a_cli_that_goes_away_fails_the_turn_at_once(how, exit_code, noted
         if "holder" in how:
             noted.wait("holder")
     assert (error.kind, error.exit_code, error.stderr) == ("crashed", exit_code, "why")
-    assert "env={}" in how or not noted.alive()
+    assert exit_code == 5 or not noted.alive()
 
 
 async def test_frames_written_just_before_the_exit_are_not_lost():
@@ -122,14 +123,14 @@ async def test_a_prompt_of_megabytes_arrives_whole():
 
 async def test_keys_and_prompts_reach_no_error_notice_or_log(events, caplog):
     caplog.set_level(logging.DEBUG)
-    options = {"token": "option-secret", "env": {"SOME_API_KEY": "env-secret"}}
-    said = "'option-' 'secret ' + os.environ['SOME_API_KEY']"
+    options = {"token": "option-secret", "env": {"SOME_API_KEY": "env-secret", "DB": "db://u:url-secret@h"}}
+    said = "'option-' 'secret ' + os.environ['SOME_API_KEY'] + ' ' + os.environ['DB']"
     got = await events(
         f"send(type='retry', status=500, message={said}); print({said}, file=sys.stderr); os._exit(1)", **options
     )
     shown = f"{got} {caplog.text} {hagicode.plugin.load_provider('stand-in')[0].options(**options)}"
-    assert got[-1].result.error.stderr == "<secret> <secret>"
-    assert not any(word in shown for word in ("option-secret", "env-secret", "os.environ"))
+    assert got[-1].result.error.stderr == "<secret> <secret> db://u:<secret>@h"
+    assert not any(word in shown for word in ("option-secret", "env-secret", "url-secret", "os.environ"))
 
 
 async def test_the_hosts_stdin_is_not_inherited():

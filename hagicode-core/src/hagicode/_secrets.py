@@ -8,6 +8,7 @@ import attrs
 from hagicode._options import Options
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTHORIZATION|COOKIE", re.IGNORECASE)
+_URL_WITH_PASSWORD = re.compile(r"\w+://[^/:@]*:([^/@]+)@")
 _SHORTEST = 6  # Anything shorter is a switch such as "true", and masking it would mangle ordinary text.
 
 
@@ -17,6 +18,9 @@ def secrets_in(options: Options, env: Mapping[str, str]) -> tuple[str, ...]:
     named = list(env.items())
     for server in options.mcp_servers.values():
         named += [*server.env.items(), *server.headers.items()]
+    texts = [*(value for _, value in named), *(server.url for server in options.mcp_servers.values())]
+    texts += attrs.astuple(options, recurse=False)
+    found += [login[1] for text in texts if isinstance(text, str) and (login := _URL_WITH_PASSWORD.match(text))]
     for name, value in named:
         if _SECRET_NAME.search(name) and not value.isdigit():
             found += [value, value.removeprefix("Bearer ")]

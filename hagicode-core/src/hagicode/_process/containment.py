@@ -51,6 +51,7 @@ class Containment:
             guardian.watch(self._tree)
 
     def adopt(self, pid: int) -> None:
+        self._ended = False  # A kill that came while the process was starting has missed it.
         if (started := tree.start_time(pid)) is None:
             return
         self._tree = self._tree._replace(pid=pid, started=started)

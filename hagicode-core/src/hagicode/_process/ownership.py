@@ -112,7 +112,9 @@ def reap_orphans(ownership_file: str | os.PathLike[str]) -> list[int]:
             if entry.get("boot") == _boot():
                 if is_running(entry["host_pid"], entry["host_started"]):
                     continue
-                tree = Tree(entry["marker"], entry["pid"], entry["started"], bool(entry.get("keep_detached")))
+                # After this long, a dead root's id may have led a stranger's session.
+                root = entry["pid"] if is_running(entry["pid"], entry["started"]) else 0
+                tree = Tree(entry["marker"], root, entry["started"], bool(entry.get("keep_detached")))
                 killed += [process.pid for process in kill(tree)]
             entries.remove(entry)
     return killed

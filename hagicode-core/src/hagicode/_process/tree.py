@@ -89,6 +89,8 @@ def members(tree: Tree, known: Iterable[psutil.Process] = (), others: Collection
     """
     times = _all_start_times(others)
     is_root = abs(times.get(tree.pid, -1) - tree.started) < _SAME_START
+    # The system gives nobody the id of a session that still has members, so it outlasts the root.
+    has_session = hasattr(os, "getsid") and tree.pid > 0 and (is_root or not psutil.pid_exists(tree.pid))
     recent = _processes(pid for pid, at in times.items() if at > tree.started - _SAME_START and pid != os.getpid())
     found = {process.pid: process for process in alive(known)}
     children: dict[int, list[psutil.Process]] = {}
@@ -100,8 +102,7 @@ def members(tree: Tree, known: Iterable[psutil.Process] = (), others: Collection
             children.setdefault(process.ppid(), []).append(process)
             if tree.keep_detached:
                 continue
-            in_session = is_root and hasattr(os, "getsid") and os.getsid(process.pid) == tree.pid
-            if in_session or tree.marker in process.environ():
+            if (has_session and os.getsid(process.pid) == tree.pid) or tree.marker in process.environ():
                 found[process.pid] = process
     parents = list(found)
     while parents:
