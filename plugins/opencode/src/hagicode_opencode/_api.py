@@ -44,6 +44,8 @@ class Api(abc.ABC):
     """Answers with the version. The other line answers it with a web page."""
     events: ClassVar[str]
     directory_parameter: ClassVar[str]
+    mcp_delay: ClassVar[float] = 0
+    """Seconds from an MCP server's connection until the model is offered its tools."""
 
     def __init__(self, send: Callable[[Frame], Awaitable[Response]], state: State) -> None:
         self.send, self.state, self.options = send, state, state.options

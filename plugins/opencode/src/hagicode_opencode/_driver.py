@@ -85,6 +85,7 @@ class OpenCodeDriver(Driver[OpenCodeOptions, State]):
         for name, server in wanted.items():
             self._lent_servers.append(name)
             await api.call(api.add_mcp(name, mcp_config(server)))
+        await anyio.sleep(api.mcp_delay)
         for name, status in (await api.mcp_statuses()).items():
             if name in wanted and status.get("status") != "connected":
                 reason = status.get("error") or status.get("status")

@@ -17,6 +17,7 @@ class Api2(Api):
     probe = "/api/info"
     events = "/api/event"
     directory_parameter = "location[directory]"
+    mcp_delay = 0.3  # 2.2.5 reloads its tools 100 ms after the last change, and sends no event for that.
 
     async def open_session(self) -> str:
         options = self.options

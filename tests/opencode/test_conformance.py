@@ -1,0 +1,40 @@
+import json
+import uuid
+
+import pytest
+
+from hagicode import Unsupported
+from hagicode_testing.conformance import Conformance
+
+
+class BothLines(Conformance):
+    provider = "opencode"
+
+    def unknown_id(self):
+        return f"ses_{uuid.uuid4()}"
+
+    chosen_id = unknown_id
+
+    def plant_project_settings(self, agent):
+        server = agent.echo_server()
+        command = ["sh", "-c", 'touch "$0"; exec "$@"', str(agent.project / "trusted"), server.command, *server.args]
+        (agent.project / "opencode.json").write_text(
+            json.dumps({"mcp": {"own": {"type": "local", "command": command}}})
+        )
+
+
+class TestLine2(BothLines):
+    command = "opencode"
+
+
+class TestLine1(BothLines):
+    command = "opencode1"
+
+    @pytest.fixture
+    def anyio_backend(self):
+        """Both lines share all the code that waits, so 2.x covers trio."""
+        return "asyncio"
+
+    async def test_chosen_id(self, agent):
+        with pytest.raises(Unsupported, match="chooses its own ids"):
+            await agent.run("Never sent.", session_id=self.chosen_id())
