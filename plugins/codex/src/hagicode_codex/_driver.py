@@ -10,7 +10,7 @@ from hagicode import TurnError, Unsupported
 from hagicode.plugin import CallFailed, Driver, End, Failure, Prompt, as_dict
 from hagicode_codex._options import CodexOptions
 from hagicode_codex._schema import strict_form
-from hagicode_codex._settings import thread_settings
+from hagicode_codex._settings import OWN_ENDPOINT, thread_settings
 from hagicode_codex._state import State, Turn
 
 _HELLO = {
@@ -47,11 +47,16 @@ class CodexDriver(Driver[CodexOptions, State]):
                 raise Failure("session_not_found", f"Codex has no conversation {thread}") from None
             if "active writer" in error.message:
                 raise Failure("protocol", f"Another Codex process has {thread} open; close that one first") from None
+            if OWN_ENDPOINT in error.message and "no longer configured" in error.message:
+                raise Failure("auth", f"{thread} was started with `api_key` or `base_url`; give them again") from None
             raise
 
     async def prompt(self, prompt: Prompt) -> None:
         self.state.turn = Turn()
         params: dict[str, Any] = {}
+        if self.options.resume and self.options.system_prompt:
+            # A resumed thread keeps its first instructions. Codex adds this text only when it has changed.
+            params["additionalContext"] = {"instructions": {"kind": "application", "value": self.options.system_prompt}}
         if prompt.schema is not None and (strict := strict_form(prompt.schema)):
             params["outputSchema"] = strict
         elif prompt.schema is not None:

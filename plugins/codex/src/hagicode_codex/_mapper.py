@@ -12,6 +12,7 @@ from hagicode import (
     SessionStarted,
     TextDelta,
     ThoughtDelta,
+    ToolCall,
     ToolResult,
     ToolUpdate,
     Unrecognized,
@@ -88,6 +89,8 @@ def _notification(method: str, params: dict[str, Any], state: State) -> list[Map
         case "item/commandExecution/outputDelta" | "item/mcpToolCall/progress":
             output = as_str(params.get("delta") or params.get("message"))
             return [ToolUpdate(item_id, output, parent_id=parent)] if item_id in state.turn.calls else []
+        case "item/started" | "item/completed" if parent is None and params.get("turnId") != state.turn.id:
+            return []  # A command can outlive its turn.
         case "item/started":
             return _item_started(as_dict(params.get("item")), parent, state)
         case "item/completed":
@@ -166,9 +169,10 @@ def _item_completed(item: dict[str, Any], parent: str | None, state: State) -> l
         case kind if kind in _QUIET_ITEMS:
             return []
     if (call := state.turn.calls.pop(id, None)) is None:
-        return None if call_of(item, parent) is None else []  # A command can outlive its turn.
+        return None if call_of(item, parent) is None else []
     spawned = as_list(item.get("receiverThreadIds")) if call.name == "spawnAgent" else []
-    return [result_of(call, item), *_adopt(spawned, id, as_str(item.get("prompt")), state)]
+    adopted = _adopt(spawned, id, as_str(item.get("prompt")), state)
+    return [result_of(call, item), *adopted, *(_end(state) if state.turn.stopping else ())]
 
 
 def _adopt(threads: list[Any], call_id: str, title: str, state: State) -> list[Mapped]:
@@ -220,10 +224,16 @@ def _running_subagents(turn: Turn) -> list[str]:
     return [thread for thread, item in turn.work.items() if item.kind == "subagent" and item.status == "running"]
 
 
+def _open_commands(turn: Turn) -> list[ToolCall]:
+    return [call for call in turn.calls.values() if call.kind == "execute"]
+
+
 def _end(state: State) -> Iterator[Mapped]:
     turn = state.turn
     if (end := turn.ending) is None:
         return
+    if turn.stopping and not state.subagents and _open_commands(turn):
+        return  # Codex confirms the clean-up before they have ended.
     turn.ending = None
     abandoned = _running_subagents(turn)
     for thread in abandoned:
@@ -235,12 +245,13 @@ def _end(state: State) -> Iterator[Mapped]:
             )
         else:
             yield from _leave_commands_running(turn)
+    turn.calls.clear()
     # Each subagent has commands of its own; ending the process is the one sure way to stop them all.
     yield attrs.evolve(end, retire=bool(abandoned or (turn.stopping and state.subagents)))
 
 
 def _leave_commands_running(turn: Turn) -> Iterator[Mapped]:
-    commands = [call for call in turn.calls.values() if call.kind == "execute"]
+    commands = _open_commands(turn)
     for call in commands:
         command = as_str(call.input.get("command"))
         turn.work[call.id] = WorkItem(call.id, "command", command, command=command, blocking=False)

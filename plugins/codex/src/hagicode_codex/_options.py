@@ -1,5 +1,6 @@
 """The options that only Codex has."""
 
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -18,10 +19,10 @@ class CodexOptions(Options):
     sandbox: Literal["read-only", "workspace-write", "danger-full-access"] | None = field(
         default=None, metadata=option("Codex's sandbox for commands; by default it follows from `permissions`.")
     )
-    approval_policy: Literal["untrusted", "on-request", "never"] = field(
-        default="untrusted", metadata=option("When Codex asks: before it acts, to leave the sandbox, or never.")
+    approval_policy: Literal["untrusted", "on-request", "never"] | None = field(
+        default=None, metadata=option("When Codex asks: before it acts, to leave the sandbox, or never.")
     )
-    additional_directories: Sequence[str | Path] = field(
+    extra_directories: Sequence[str | Path] = field(
         default=(), metadata=option("Folders beside cwd that the workspace-write sandbox may write to.")
     )
     effort: str | None = field(default=None, metadata=option("Reasoning effort, such as low, medium or high."))
@@ -44,3 +45,7 @@ class CodexOptions(Options):
             raise InvalidOption("`base_url` must start with http:// or https://.")
         if self.api_key is not None and not self.api_key.strip():
             raise InvalidOption("`api_key` is empty. Give a key, or leave it out to use Codex's login.")
+        try:
+            json.dumps(self.config, allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise InvalidOption(f"`config` takes only JSON values: {error}.") from None

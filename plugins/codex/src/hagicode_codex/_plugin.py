@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
+from hagicode import Unsupported
 from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl, refuse_flags
 from hagicode_codex._driver import CodexDriver
 from hagicode_codex._mapper import map_frame
 from hagicode_codex._offline import offline
 from hagicode_codex._options import CodexOptions
 from hagicode_codex._requests import answer_frames
-from hagicode_codex._settings import thread_settings
 from hagicode_codex._state import State
 
 _REFUSED_FLAGS = {
@@ -44,7 +44,7 @@ def describe_provider() -> Provider:
         limits={
             "session_id": "Codex chooses each conversation's id; keep `result.session_id` and pass it as `resume`.",
             "rewrite_input": "Codex takes only yes or no for a call.",
-            "interpret": "Codex expands `@path` and `/command` only in its terminal interface.",
+            "interpret": "`@path` and `/command` always stay text; `$name` of an installed skill always loads it.",
         },
         install=Install("npm", ["@openai/codex@0.177.3"], "0.177.3"),
         settings_paths=[".codex", ".agents"],
@@ -57,7 +57,9 @@ def describe_provider() -> Provider:
 @hookimpl
 def build_command(options: CodexOptions) -> Command:
     refuse_flags(options.extra_args, _REFUSED_FLAGS)
-    thread_settings(options, {})  # Refuses what Codex cannot do, before it starts.
+    for name, server in options.mcp_servers.items():
+        if server.type == "sse":
+            raise Unsupported(f"codex cannot use the MCP server {name!r}: it speaks stdio and http, but not sse.")
     return Command(["app-server", *options.extra_args])
 
 
