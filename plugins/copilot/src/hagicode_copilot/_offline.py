@@ -1,0 +1,30 @@
+"""Points Copilot at a scripted model."""
+
+from pathlib import Path
+
+from hagicode import Question
+from hagicode.plugin import Offline, ToolUse
+
+
+def _ask(question: Question) -> ToolUse:
+    return "ask_user", {"question": question.text, "choices": [choice.label for choice in question.options]}
+
+
+def _subagent(prompt: str) -> ToolUse:
+    return "task", {"name": "helper", "description": "Help", "agent_type": "general-purpose", "prompt": prompt}
+
+
+def offline(url: str, home: Path) -> Offline:
+    return Offline(
+        env={
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_MODEL": "scripted",
+            "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+            "COPILOT_PROVIDER_API_KEY": "not-a-key",
+        },
+        shell=lambda command: ("bash", {"command": command, "description": "Run a command"}),
+        write=lambda path, content: ("create", {"path": path, "file_text": content}),
+        ask=_ask,
+        mcp=lambda server, tool, input: (f"{server}-{tool}", input),
+        subagent=_subagent,
+    )

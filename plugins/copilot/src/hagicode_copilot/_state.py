@@ -1,0 +1,42 @@
+"""What is remembered about one Copilot process."""
+
+from typing import Any
+
+import attrs
+from attrs import field
+
+from hagicode import ToolCall, TurnError
+from hagicode.plugin import Frame, JsonRpc
+from hagicode_copilot._options import CopilotOptions
+
+
+@attrs.define
+class Turn:
+    """`calls` are the open ones, and `failure` is the latest failed model call."""
+
+    calls: dict[str, ToolCall] = field(factory=dict)
+    streamed: set[str] = field(factory=set)
+    failure: dict[str, Any] = field(factory=dict)
+    error: TurnError | None = None
+    running: bool = False
+    stopping: bool = False
+    detached: bool = False
+
+
+@attrs.define
+class State:
+    """`subagents` maps an agent to the call that started it, and `questions` holds the open ones by our id.
+
+    `unprompted` says that the agent woke between turns, as it does when a detached command ends.
+    """
+
+    options: CopilotOptions
+    rpc: JsonRpc = field(factory=JsonRpc)
+    session: str = ""
+    turn: Turn = field(factory=Turn)
+    subagents: dict[str, str] = field(factory=dict)
+    questions: dict[str, Frame] = field(factory=dict)
+    unprompted: bool = False
+
+    def request(self, method: str, **params: Any) -> Frame:
+        return self.rpc.request(method, {"sessionId": self.session, **params})
