@@ -17,7 +17,7 @@ from hagicode import UsageError
 log = logging.getLogger("hagicode")
 
 _MAX_MESSAGE = 32 * 1024 * 1024
-_MESSAGE_SECONDS = 2
+_MESSAGE_SECONDS = 30  # OpenCode 1.x may stall for seconds between connecting and writing.
 
 
 class HookListener:

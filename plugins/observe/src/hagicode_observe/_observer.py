@@ -19,6 +19,8 @@ from hagicode_observe._states import FINAL, IDLE, Change, Mode, Reading, State
 _PATIENCE_SECONDS = 0.35
 # How long after a turn's end its answer, or news of its failure, may still arrive.
 AFTERMATH_SECONDS = 2.0
+# Codex and Gemini draw an input box first, and may then replace it with a dialog. By now they would have.
+_START_UP_SECONDS = 8
 MAX_SIZE = 1000
 
 
@@ -51,7 +53,7 @@ class Observer:
         self._turns = 0
         self._in_turn = False
         self._rest: Reading | None = None  # The state between turns; None until the agent is first ready.
-        self._ended_at = -math.inf
+        self._rest_since = -math.inf
         self._screen_answer: str | None = None
         self._before_prompt: Word | None = None  # The screen when a prompt was submitted, until its turn begins.
         self.current = Change(
@@ -123,6 +125,14 @@ class Observer:
         """Whether the screen has said the same for a while: a frame that is half drawn says anything."""
         return self._has_lasted(max(since, self._sources.screen.since), self._adapter.settle_seconds)
 
+    def _shows_input_box(self, *, is_confirmed: bool) -> bool:
+        screen = self._sources.screen
+        if screen.reading is None or screen.state not in IDLE or not self._is_settled():
+            return False
+        if is_confirmed or screen.reading.confidence != "low":
+            return True
+        return screen.state is State.READY and self._has_lasted(screen.since, _START_UP_SECONDS)
+
     def _decide(self, word: Word) -> None:
         self._next_decision = math.inf
         self._is_settled()  # Whoever waits for the input box needs a tick then.
@@ -175,21 +185,38 @@ class Observer:
             if self._is_settled(word.since):
                 self._wait_for_user(screen, screen.reading)
             return
-        before = self._before_prompt
-        if before and word is screen and word.state is State.TURN_COMPLETE_WAITING and reading != before.reading:
-            self._begin_turn()  # It was over between two looks.
+        if (witness := self._witness_of_missed_turn(word)) and witness.reading:
+            word, reading = witness, witness.reading
+            self._begin_turn()
+            self._report(attrs.evolve(reading, state=State.RUNNING, reason=None, message=None))
         if self._in_turn:
             if ending := self._ending(word, reading):
-                self._in_turn, self._rest, self._ended_at = False, ending, self._now
+                self._in_turn, self._rest, self._rest_since = False, ending, self._now
                 self._sources.end_turn()
                 self._report(ending, is_news=True)
                 self._follow_up()
         elif self._rest:
             self._follow_up()
             self._report(self._rest)
-        elif self._mode == "config" or (screen.state in IDLE and self._is_settled()):
+        elif self._mode == "config" or self._shows_input_box(is_confirmed=word.source == "status"):
             self._rest = Reading(State.READY, confidence=reading.confidence, detector=reading.detector)
+            self._rest_since = self._now
             self._report(self._rest)
+
+    def _witness_of_missed_turn(self, word: Word) -> Word | None:
+        """A turn may begin and end between two frames of a busy interface, which then never says that it works."""
+        screen, before = self._sources.screen, self._before_prompt
+        if self._in_turn or self._rest is None or self._mode == "config":
+            return None
+        if word.source == "status" and word.reading and word.state is State.TURN_COMPLETE_WAITING:
+            if word.since > self._rest_since and word.reading.reason != "interrupted":
+                return word
+        if screen.reading is None or screen.state is not State.TURN_COMPLETE_WAITING:
+            return None
+        if before:
+            has_had_time = word is screen or self._has_lasted(screen.since, AFTERMATH_SECONDS)
+            return screen if screen.reading != before.reading and has_had_time else None
+        return screen if word is screen and screen.reading.reason == "turn_failed" != self._rest.reason else None
 
     def _ending(self, word: Word, reading: Reading) -> Reading | None:
         """How the turn ended, or None while that is not clear."""
@@ -210,10 +237,10 @@ class Observer:
     def _follow_up(self) -> None:
         """Takes the answer from the screen, and corrects an ending whose failure showed late."""
         rest, screen = self._rest, self._sources.screen
-        if not rest or not self._ended_well or self._now > self._ended_at + AFTERMATH_SECONDS:
+        if not rest or not self._ended_well or self._now > self._rest_since + AFTERMATH_SECONDS:
             return
         late = [self._sources.hook.reading] if self._sources.hook.state in IDLE else []
-        if screen.reading and screen.state in IDLE and self._is_settled(self._ended_at):
+        if screen.reading and screen.state in IDLE and self._is_settled(self._rest_since):
             self._screen_answer = screen.reading.answer or self._screen_answer
             late += [screen.reading] if rest.confidence == "low" and not late else []
         for other in late:
@@ -257,8 +284,9 @@ class DrivenObserver(Observer):
 
     def takes_prompt(self) -> bool:
         # The input box must be in sight: on a dialog, Enter would agree to something.
-        is_idle = self.current.state in IDLE or (self._mode == "config" and self.current.state is State.STARTING)
-        return is_idle and self._sources.screen.state in IDLE and self._is_settled()
+        is_idle = self.current.state in IDLE
+        cannot_know = self._mode == "config" and self.current.state is State.STARTING  # Codex has no hook for it.
+        return (is_idle or cannot_know) and self._shows_input_box(is_confirmed=is_idle)
 
     def shows_dialog(self) -> bool:
         self._sources.look(self._clock())

@@ -75,7 +75,11 @@ class _Cells(pyte.Screen):
                 super().draw("".join(characters))
             elif self.cursor.x:
                 cells, column = self.buffer[self.cursor.y], self.cursor.x - 1
-                cells[column] = cells[column]._replace(data=(cells[column].data + "".join(characters))[:16])
+                marks = "".join(characters)
+                cells[column] = cells[column]._replace(data=(cells[column].data + marks)[:16])
+                # Programs disagree on whether U+FE0F widens an emoji: they skip the next cell, or write into it.
+                if "\ufe0f" in marks and self.cursor.x < self.columns and not cells[self.cursor.x].data.strip():
+                    cells[self.cursor.x] = self.default_char._replace(data="")
 
     def index(self) -> None:
         top, bottom = self.margins or (0, self.lines - 1)
@@ -117,7 +121,17 @@ class Emulator:
         return _APPLICATION_KEYS in self._modes
 
     def resize(self, columns: int, rows: int) -> None:
-        self._cells.resize(rows, columns)
+        # pyte would drop rows at the top even when there is room at the bottom.
+        cells = self._cells
+        cells.margins = None
+        if (overflow := cells.cursor.y + 1 - rows) > 0:
+            cells.scroll(overflow, up=True)
+            cells.cursor.y -= overflow
+        for number in range(rows, cells.lines):
+            cells.buffer.pop(number, None)
+        cells.lines = rows
+        cells.resize(rows, columns)
+        cells.ensure_hbounds()
 
     def screen(self) -> Screen:
         cells = self._cells

@@ -14,7 +14,7 @@ from hagicode_observe._states import FINAL, Change, State
 from hagicode_observe._watched import Watched
 
 _KEY_SECONDS = 0.15  # Any closer, and Esc merges with the next key.
-_ECHO_SECONDS = 3
+_ECHO_SECONDS = 5
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -78,35 +78,40 @@ class Terminal:
             async with self._typing:
                 await self._until(self._observer.takes_prompt, goal)
                 await self.send_keys(*self._adapter.keys_to_clear_input(self._observer.emulator.screen()))
-                await self._paste(prompt, interpret=interpret)
+                draft = await self._paste(prompt, interpret=interpret)
                 await self._until(lambda: not self._observer.shows_dialog(), goal)
-                await (self.write("\r") if interpret else self._submit(goal))
+                turns = self._observer.turns
+                if not interpret:
+                    self._observer.expect_turn()
+                await self.write("\r")
+                if not interpret:
+                    await self._insist(draft, lambda: self._observer.turns > turns, goal)
 
-    @property
-    def _ink(self) -> str:
-        return "".join(self.screen.split())
+    def _rows_with(self, signs: tuple[str, ...]) -> set[tuple[int, str]]:
+        rows = enumerate(self._observer.emulator.screen().rows)
+        return {(number, row) for number, row in rows if any(sign in row for sign in signs)}
 
-    async def _paste(self, text: str, *, interpret: bool) -> None:
+    async def _paste(self, text: str, *, interpret: bool) -> tuple[int, str] | None:
+        """Gives the row in which the input box shows the text's end."""
         if self._adapter.has_commands and not interpret and re.search(r"(?:[@$]\S*|\\)\Z", text):
             text += " "  # Else Enter would pick a completion, or continue the line.
-        signs, before = (text.split()[-1][-8:], "[Pasted"), self._ink
+        signs = (text.split()[-1][-5:], "[Pasted")
+        before = self._rows_with(signs)
         await self.write(f"\x1b[200~{text}\x1b[201~" if self._observer.emulator.takes_pastes else text)
         # A busy agent reads the paste and the Enter together, however far apart they were written.
         with anyio.move_on_after(_ECHO_SECONDS):
-            await self._watched.until(lambda: any(self._ink.count(sign) > before.count(sign) for sign in signs))
+            await self._watched.until(lambda: self._rows_with(signs) - before)
         await anyio.sleep(self._adapter.settle_seconds)
+        return max(self._rows_with(signs) - before, default=None)
 
-    async def _submit(self, goal: str) -> None:
-        turns, drafted = self._observer.turns, self._ink
-        self._observer.expect_turn()
-        await self.write("\r")
-        with anyio.move_on_after(_ECHO_SECONDS):
-            await self._until(lambda: self._observer.turns > turns, goal)
-        # The text is never sent twice; Enter is, if the draft still stands in the input box.
-        is_stuck = self._observer.turns == turns and self._ink == drafted and self._observer.takes_prompt()
-        if is_stuck and self._adapter.has_commands:
-            await self.write("\r")
-        await self._until(lambda: self._observer.turns > turns, goal)
+    async def _insist(self, draft: tuple[int, str] | None, is_taken: Callable[[], bool], goal: str) -> None:
+        """An agent that is still loading drops Enter. It is pressed again while the draft stands; text never is."""
+        while not is_taken():
+            with anyio.move_on_after(_ECHO_SECONDS):
+                return await self._until(is_taken, goal)
+            is_stuck = draft and draft in self._rows_with(draft[1:]) and self._adapter.has_commands
+            if is_stuck and not self._observer.shows_dialog() and self._observer.takes_prompt():
+                await self.write("\r")
 
     async def write(self, text: str) -> None:
         """Types `text` as it is, whatever the screen shows."""
@@ -144,6 +149,10 @@ class Terminal:
             await self.interrupt()
             if self._adapter.exit_command:
                 await self.send(self._adapter.exit_command, timeout=None, interpret=True)
+                with anyio.move_on_after(_ECHO_SECONDS):
+                    await self._watched.ended.wait()
+                if self._observer.takes_prompt():  # The first Enter may only have picked the command from a menu.
+                    await self.write("\r")
             else:
                 await self.send_keys("ctrl-d")
             await self._watched.ended.wait()

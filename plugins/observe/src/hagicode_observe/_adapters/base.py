@@ -16,7 +16,8 @@ _ASKS = re.compile(
 _MENTIONS_PERMISSION = re.compile(r"\bpermission\b.*[?:]$", re.I)
 _SPINNER = re.compile(r"^\s*[⠁-⣿◐◑◒◓✳✻✽✶](?:\s|$)|esc to interrupt|\(esc to cancel", re.I)
 _FINISHED = re.compile(r"\W*(?:done|finished|completed?)\W*|.*agent-turn-complete.*", re.I)
-_PROMPT = re.compile(r"(?:\S*[>$#❯›»]|\S*[^\d\s]%|%)(?: |$)")
+_PROMPT = re.compile(r"(?:\S*[>$#❯›»]|\S*[^\d\s]%|%)")
+_BUSY = Reading(State.RUNNING, confidence="low", detector="output")
 
 
 @attrs.define(kw_only=True)
@@ -57,6 +58,8 @@ class Adapter:
     #: How long the screen must say the same before it is believed.
     settle_seconds = 0.3
 
+    _prompt = ""
+
     async def prepare(self, launch: Launch) -> None:
         """Sets up hooks for this one start, without changing a file of the user's."""
 
@@ -77,7 +80,10 @@ class Adapter:
         last = screen.rows[-1]
         cursor_ends_it = screen.cursor_row == len(screen.rows) - 1 and screen.cursor_column > 0
         if cursor_ends_it and _PROMPT.fullmatch(last.strip()):
+            self._prompt = last
             return _at_prompt([*screen.scrollback, *screen.rows[:-1]], last)
+        if self._prompt and last.startswith(self._prompt):  # These are the user's words, typed or just submitted.
+            return None if cursor_ends_it else _BUSY
         if _SPINNER.search(last):
             return Reading(State.RUNNING, confidence="medium", detector="spinner")
         if _ASKS.search(last):
@@ -86,9 +92,7 @@ class Adapter:
             return Reading(State.WAITING_FOR_USER, "permission", confidence="low", detector="keyword", message=last)
         if _FINISHED.fullmatch(last):
             return Reading(State.TURN_COMPLETE_WAITING, confidence="low", detector="keyword")
-        if cursor_ends_it and _PROMPT.match(last):
-            return None  # Somebody is typing.
-        return Reading(State.RUNNING, confidence="low", detector="output")
+        return _BUSY
 
 
 class FullScreenAdapter(Adapter):

@@ -22,7 +22,7 @@ _LAYOUT = layout.Layout(
     answer=r"• ",
     failure=r"■ ",
     interruption=r"■ Conversation interrupted",
-    trailer=r"\s+(?:▸ |Worked for .* • )",
+    trailer=r"\s+(?:▸ |└ Tip: |Worked for .* • )",
 )
 
 
@@ -40,6 +40,7 @@ class Codex(FullScreenAdapter):
 
     def __init__(self) -> None:
         self._has_worked = False
+        self._notifies_us = False
 
     async def prepare(self, launch: Launch) -> None:
         # Hooks for one start would need the user's trust, which is theirs to give.
@@ -52,7 +53,7 @@ class Codex(FullScreenAdapter):
             launch.args.insert(0, "--no-daemon")
         if launch.mode == "hybrid" and not _has_own_notify(launch):
             launch.args[:0] = ["-c", f"notify={json.dumps(launch.receiver, ensure_ascii=False)}"]
-            launch.answers_by_hook = True
+            launch.answers_by_hook = self._notifies_us = True
         launch.answers_by_hook |= launch.mode == "config"
 
     def read_hook(self, payload: Mapping[str, Any]) -> Reading | None:
@@ -64,6 +65,8 @@ class Codex(FullScreenAdapter):
                 reading = Reading(State.TURN_COMPLETE_WAITING, "interrupted")
             case {"input-messages": [str(prompt)]} if prompt.startswith(_TITLE_PROMPT):
                 return None
+            case {"type": "agent-turn-complete"} if self._notifies_us and "client" not in payload:
+                return None  # A subagent's turn.
             case {"type": "agent-turn-complete"}:
                 reading = Reading(State.TURN_COMPLETE_WAITING, answer=text(payload.get("last-assistant-message")))
             case {"type": "error"}:
@@ -93,4 +96,6 @@ class Codex(FullScreenAdapter):
         if "esc to interrupt" in below or re.search(r"\(\d[\dhms ]* • esc to interrupt\)", latest):
             self._has_worked |= layout.last_match(_LAYOUT.prompt, above) >= 0
             return layout.RUNNING
+        if not self._has_worked and sum(row.startswith("  ") for row in rows[marked:]) < 2:
+            return layout.STARTING_UP  # The row that names the model is still missing.
         return _LAYOUT.read(above)

@@ -51,9 +51,12 @@ class Gemini(FullScreenAdapter):
         rows = screen.rows
         rule = layout.last_match(r"─{8}", rows)
         if rule > 0 and layout.last_match(r" [>*] ", rows) > rule:
-            if "(esc to cancel, " in rows[rule - 1]:
+            spins = layout.last_match(" [⠁-⣿] ", rows[max(rule - 2, 0) : rule]) >= 0
+            if spins or "(esc to cancel, " in rows[rule - 1]:
                 return layout.RUNNING
-            return _LAYOUT.read([*screen.scrollback, *rows[: rule - 1]])
+            above = [*screen.scrollback, *rows[: rule - 1]]
+            has_begun = layout.last_match(rf".*Gemini CLI v|{_LAYOUT.prompt}|{_LAYOUT.answer}", above) >= 0
+            return _LAYOUT.read(above) if has_begun else layout.STARTING_UP
         dialog = rows[max(layout.last_match(r" ?╭", rows), rule, 0) :]
         if layout.last_match(r"│ Answer Questions", dialog) >= 0:
             return layout.waiting("question")

@@ -8,6 +8,7 @@ import attrs
 from hagicode_observe._states import Reading, Reason, State
 
 RUNNING = Reading(State.RUNNING, confidence="medium")
+STARTING_UP = Reading(State.READY, confidence="low")
 
 
 def waiting(reason: Reason | None = None) -> Reading:

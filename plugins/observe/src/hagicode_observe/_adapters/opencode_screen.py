@@ -55,7 +55,7 @@ def _conversation(rows: Sequence[str]) -> Sequence[str]:
 
 
 def _columns(row: str, left: int, right: int) -> str:
-    ends = itertools.accumulate(max(wcwidth(character), 0) for character in row)
+    ends = itertools.accumulate(1 if character == "\ufe0f" else max(wcwidth(character), 0) for character in row)
     return "".join(character for character, end in zip(row, ends, strict=True) if left < end <= right).rstrip()
 
 

@@ -63,7 +63,8 @@ class _HookFile:
             case "claude":
                 self.editor = JsonHooks(places.CLAUDE_EVENTS, line, allows_comments=False)
             case "gemini":
-                self.editor = JsonHooks(places.GEMINI_EVENTS, line, allows_comments=True)
+                name = None if command else "hagicode"  # Gemini shows it, or else the whole command, at each event.
+                self.editor = JsonHooks(places.GEMINI_EVENTS, line, name, allows_comments=True)
             case "codex":
                 self.editor = TomlHooks(places.CODEX_EVENTS, line)
             case _:

@@ -58,8 +58,8 @@ def _margin(text: str, offset: int) -> str:
 
 
 class JsonHooks(HookTable):
-    def __init__(self, events: Sequence[str], command: str, *, allows_comments: bool) -> None:
-        super().__init__(events, command)
+    def __init__(self, events: Sequence[str], command: str, name: str | None = None, *, allows_comments: bool) -> None:
+        super().__init__(events, command, name)
         self._allows_comments = allows_comments
 
     def parse(self, text: str) -> Any:

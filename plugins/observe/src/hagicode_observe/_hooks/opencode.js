@@ -6,16 +6,18 @@ const ID = "hagicode"
 // A shell command that gets each event on stdin. Without one, events go to whoever watches this terminal.
 const COMMAND = null
 const SOCKET = process.env.HAGICODE_HOOK_SOCKET
+// Generous, because 1.x blocks its own event loop for seconds while it starts.
+const PATIENCE_MS = 30000
 const WANTED = /^(session\.(created|status|idle|error|execution\.\w+|text\.ended)|(permission|question|form)\.\w+)$/
 
 const toCommand = (json, done) => {
-  const child = spawn(COMMAND, { shell: true, stdio: ["pipe", "ignore", "ignore"], timeout: 5000 })
+  const child = spawn(COMMAND, { shell: true, stdio: ["pipe", "ignore", "ignore"], timeout: PATIENCE_MS })
   child.on("error", done).on("close", done).stdin.on("error", () => {}).end(json)
 }
 
 const toSocket = (json, done) => {
   const socket = connect(SOCKET).on("error", done).on("close", done)
-  socket.setTimeout(1000, () => socket.destroy()).resume().end(`opencode\n${json}`)
+  socket.setTimeout(PATIENCE_MS, () => socket.destroy()).resume().end(`opencode\n${json}`)
 }
 
 // Events keep their order, and OpenCode never waits for one.

@@ -15,9 +15,9 @@ def receiver_command(agent: str) -> str:
 class HookTable(abc.ABC):
     """Edits the text of a settings file. A fault in it raises ValueError."""
 
-    def __init__(self, events: Sequence[str], command: str) -> None:
+    def __init__(self, events: Sequence[str], command: str, name: str | None = None) -> None:
         self.events, self.command = tuple(events), command
-        self.group = {"hooks": [{"type": "command", "command": command}]}
+        self.group = {"hooks": [({"name": name} if name else {}) | {"type": "command", "command": command}]}
 
     @abc.abstractmethod
     def parse(self, text: str) -> Any: ...
@@ -37,7 +37,7 @@ class HookTable(abc.ABC):
         text = original or ""
         for event in self.missing(text):
             text = self.append(text, event)
-        if self.missing(text) or self._without_ours(text) != self._without_ours(original or ""):
+        if self.missing(text) or not self._keeps_the_rest(original or "", text):
             raise ValueError("its layout cannot be edited safely")
         return text
 
@@ -50,7 +50,7 @@ class HookTable(abc.ABC):
             text, before = self.delete(text, path), text
             if text == before:
                 break
-        if any(self._ours(text)) or self._without_ours(text) != self._without_ours(original):
+        if any(self._ours(text)) or not self._keeps_the_rest(original, text):
             raise ValueError("its layout cannot be edited safely")
         return text
 
@@ -75,8 +75,10 @@ class HookTable(abc.ABC):
                 raise ValueError(f"`hooks.{event}` is not a list")
         return table
 
+    def _keeps_the_rest(self, before: str, after: str) -> bool:
+        return self._without_ours(before) == self._without_ours(after)
+
     def _without_ours(self, text: str) -> object:
-        """What an edit must leave as it was."""
         document = self.parse(text)
         others = {}
         for event, value in self._table(document).items():

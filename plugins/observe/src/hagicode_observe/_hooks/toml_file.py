@@ -44,17 +44,31 @@ class TomlHooks(HookTable):
             document["hooks"][event] = tomlkit.value(f"[{group}]")
         return tomlkit.dumps(document)
 
-    def remove(self, original: str) -> str | None:
-        table = rf"\[\[hooks\.\w+\]\]\r?\n{re.escape(self._entry)}"
-        self.parse(original)
-        text = re.sub(rf"(?:\r?\n){{1,2}}{table}(?=\r?$)", "", original, flags=re.MULTILINE)
-        text = re.sub(rf"\A{table}(?:(?:\r?\n){{1,2}}|\Z)", "", text)
-        is_harmless = self._without_ours(text) == self._without_ours(original)  # Not so if a key was added to one.
-        return super().remove(text if is_harmless else original)
-
     def delete(self, text: str, path: KeyPath) -> str:
+        name = r"[ \t]*\[\[\s*hooks\.\w+"
+        lines = r".*(?:\n(?![ \t]*\[).*)*"
+        group, hook = rf"{name}\s*\]\]{lines}", rf"{name}\.hooks\s*\]\]{lines}"
+        # A pattern can only propose a table; the parser says whether it was the right one.
+        for pattern in (rf"^{group}(?:\n{hook})*", rf"^{hook}"):
+            for table in re.finditer(pattern, text, re.MULTILINE):
+                shorter = _without_table(text, table)
+                with contextlib.suppress(ValueError):
+                    if self._keeps_the_rest(text, shorter) and self._count(shorter) < self._count(text):
+                        return shorter
         container: Any = (document := tomlkit.parse(text))
         for key in path[:-1]:
             container = container[key]
         del container[path[-1]]
         return tomlkit.dumps(document)
+
+    def _count(self, text: str) -> int:
+        return len(list(self._ours(text)))
+
+
+def _without_table(text: str, table: re.Match[str]) -> str:
+    """Takes the blank line before it too. Comments stay, as do the blank lines that lead to the next table."""
+    code = list(re.finditer(r"^[ \t]*[^#\s][^\r\n]*", table[0], re.MULTILINE))
+    end = table.start() + code[-1].end()
+    comments = "".join(re.findall(r"\r?\n[ \t]*#[^\r\n]*", text[table.start() : end]))
+    before, after = re.sub(r"(?:\r?\n){1,2}\Z", "", text[: table.start()]), comments + text[end:]
+    return before + after if before else after.lstrip("\r\n")
