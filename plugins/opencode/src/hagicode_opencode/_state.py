@@ -47,6 +47,7 @@ class Turn:
     error: TurnError | None = None
     inbox: list[str] = field(factory=list)  # 2.x: our prompts that wait in the server.
     reply: str | None = None  # 1.x: the assistant message that is being written.
+    answered: bool = False  # 1.x: there has been such a message.
     retire: bool = False  # 1.x: events of this turn may follow its end.
 
 

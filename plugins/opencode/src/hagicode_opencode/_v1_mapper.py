@@ -89,7 +89,8 @@ def _message(info: Frame, state: State, turn: Turn | None) -> list[Mapped]:
         state.speaking.add(id)
     if turn is None or turn.reply == id:
         return []
-    turn.reply, turn.error = id, None  # A further message: OpenCode got over the error, as by compacting.
+    turn.reply, turn.answered = id, True
+    turn.error = None  # A further message: OpenCode got over the error, as by compacting.
     return [NextMessage()]
 
 
@@ -143,6 +144,9 @@ def _status(status: Frame, state: State, turn: Turn | None, parent: str | None) 
     if kind != "idle" or not turn.started or turn.reply or (turn.unseen_prompts and not turn.error):
         return []
     state.turn, state.streamed, state.thoughts, state.speaking = None, {}, set(), set()
+    if not turn.answered:  # The server may still be winding down, and would swallow the next prompt.
+        silence = None if turn.stopping else TurnError("protocol", "OpenCode went idle without a reply")
+        return [End(turn.error or silence, cancelled=turn.stopping, retire=True)]
     return [End(turn.error, cancelled=turn.stopping, retire=turn.retire)]
 
 
@@ -151,7 +155,8 @@ def _error(error: Frame, state: State, turn: Turn | None, parent: str | None) ->
     if turn is None:
         return [Notice("warning", problem.message, parent_id=parent)] if problem else []
     if problem is None:
-        turn.stopping = True  # Perhaps by another client of the server.
+        # Perhaps by another client of the server. Before our reply began, it is an echo of the previous stop.
+        turn.stopping = turn.stopping or turn.answered
         return []
     turn.error = problem
     # An error outside a message is repeated after the idle, where the next turn would take it for its own.
