@@ -1,8 +1,11 @@
 """Our side of the conversation: handshake, session, prompt and cancel."""
 
+import math
 import re
 import shutil
 from collections.abc import Iterator, Mapping
+
+import anyio
 
 from hagicode import InvalidOption, McpServer, Notice, SessionStarted, Unsupported
 from hagicode.plugin import CallFailed, Driver, Failure, Frame, Prompt, as_dict, as_dicts, as_str
@@ -26,6 +29,7 @@ _SECRET_NAME = re.compile(r"key|token|secret|passw|credential|authorization|cook
 class AcpDriver(Driver[AcpOptions, State]):
     _abilities: Frame
     _session: Frame
+    _rested_at = -math.inf
 
     async def open(self) -> None:
         hello = await self._call("initialize", _HELLO)
@@ -46,6 +50,8 @@ class AcpDriver(Driver[AcpOptions, State]):
     async def prompt(self, prompt: Prompt) -> None:
         if prompt.images and not as_dict(self._abilities.get("promptCapabilities")).get("image"):
             raise Unsupported("This agent does not take images. Leave them out.")
+        if anyio.current_time() < self._rested_at:
+            await anyio.sleep_until(self._rested_at)
         literal = self.state.quirks.literal(prompt.text)
         text = prompt.text if prompt.interpret else literal
         blocks: list[Frame] = [{"type": "text", "text": text}] if text else []
@@ -56,6 +62,7 @@ class AcpDriver(Driver[AcpOptions, State]):
     async def interrupt(self) -> None:
         if self.state.turn is not None:
             self.state.turn.cancelling = True
+        self._rested_at = anyio.current_time() + self.state.quirks.seconds_after_cancel
         self.wire.send(self.state.rpc.notification("session/cancel", {"sessionId": self.state.session_id}))
         self.wire.emit(*withdraw(self.state, lambda request: True))
 

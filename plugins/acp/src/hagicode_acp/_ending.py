@@ -4,6 +4,7 @@ from hagicode import TextDelta, TurnError
 from hagicode.plugin import CallFailed, End, Frame, Mapped, Reply, as_dict, as_str
 from hagicode_acp._failures import turn_error
 from hagicode_acp._quirks import Ending
+from hagicode_acp._requests import withdraw
 from hagicode_acp._state import NOBODY, State, Turn
 from hagicode_acp._tools import announce, end_silent_calls, read_tool
 from hagicode_acp._usage import map_tokens
@@ -32,7 +33,9 @@ def map_ending(reply: Reply, turn: Turn, state: State) -> list[Mapped]:
             is_command=turn.is_command,
         )
         end = state.quirks.end(_by_the_protocol(result, reply.error, turn), ending)
-    items: list[Mapped] = [TextDelta(turn.held)] if turn.held and end.error is None else []
+    items = withdraw(state, lambda request: True, timed_out=state.quirks.request_seconds is not None)
+    if turn.held and end.error is None:
+        items.append(TextDelta(turn.held))
     if end.error is None and not end.cancelled:
         items += end_silent_calls(turn, state)
     for call in turn.calls.values():

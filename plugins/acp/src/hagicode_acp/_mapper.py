@@ -29,7 +29,7 @@ def map_event(frame: Frame, state: State) -> Sequence[Mapped]:
         update = params["update"]
         if update["sessionUpdate"] == "agent_message_chunk" and params["sessionId"] == state.speaking:
             text = update["content"]["text"]
-            if text and type(text) is str and "id" not in frame:
+            if text and type(text) is str and "id" not in frame and "_meta" not in update:
                 return (TextDelta(text),)
     except (KeyError, TypeError):
         pass
@@ -61,7 +61,8 @@ def _note_config(holder: Frame, state: State) -> None:
 
 
 def _map_update(params: Frame, state: State) -> list[Mapped] | None:
-    update, parent_id, turn = as_dict(params.get("update")), parent_of(params, state), state.turn
+    update, turn = as_dict(params.get("update")), state.turn
+    parent_id = parent_of(params, state) or state.quirks.parent(update)
     kind = as_str(update.get("sessionUpdate"))
     if kind in _HISTORY:
         if turn is None:  # History that a load replays, or the tail of a turn that has ended.
@@ -106,7 +107,7 @@ def _map_speech(text: str, turn: Turn, state: State) -> list[Mapped]:
     if is_first and not (text := state.quirks.opening(text)):
         return []
     turn.has_output, turn.spoke_last, turn.declined_last = True, True, False
-    items = _withdraw_ended(end_silent_calls(turn, state), turn, state)
+    items = _withdraw_ended(end_silent_calls(turn, state), turn, state) if is_first else []
     if is_first and state.quirks.may_be_error(text):
         turn.held = text
         return items

@@ -81,6 +81,9 @@ class Quirks(Generic[OptionsT]):
     request_seconds: float | None = None
     """How long the agent waits for the answer to a request."""
 
+    seconds_after_cancel: float = 0
+    """How long after a cancel the agent would cancel a new prompt too."""
+
     usage_adds_up: bool = False
     """Whether the tokens in a prompt's result are a running total."""
 
@@ -100,6 +103,10 @@ class Quirks(Generic[OptionsT]):
         # Agents trim spaces before they look for a command, but not a zero-width one.
         first = re.sub(r"^[\s\ufeff]+", "", text)[:1]
         return f"\u200b{text}" if first and first in self.command_marks else text
+
+    def parent(self, update: Frame) -> str | None:
+        """The id of the subagent that an update of our own session is from, by its `_meta`."""
+        return None
 
     def opening(self, text: str) -> str:
         """What to say for the first chunk of a message. After an empty string, the next chunk counts as the first."""

@@ -73,6 +73,7 @@ def _map_permission(id: str, state: State) -> list[Mapped]:
     asked, parent_id = as_dict(request.params.get("toolCall")), parent_of(request.params, state)
     items: list[Mapped] = []
     if call := _same_call(asked, turn):
+        parent_id = parent_id or call.parent_id
         items += announce(call, read_tool(merged(asked, call.fields), call.title, state))
         # What the agent said about the call first is often more exact than the request's prose.
         own = {key: value for key, value in asked.items() if key not in ("content", "title") or key not in call.fields}

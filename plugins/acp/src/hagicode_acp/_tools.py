@@ -34,7 +34,7 @@ def read_tool(fields: Frame, first_title: str, state: State) -> Tool:
         ready=fields.get("rawInput") != {} or fields.get("status") == "in_progress",
         raw=fields,
     )
-    tool = state.quirks.tool(attrs.evolve(tool, paths=(*tool.paths, *_paths_in(tool.input))))
+    tool = state.quirks.tool(attrs.evolve(tool, paths=tuple(filter(None, (*tool.paths, *_paths_in(tool.input))))))
     paths = tuple(dict.fromkeys(filter(None, tool.paths)))
     return attrs.evolve(tool, paths=paths, mcp_server=tool.mcp_server or _server_of(tool, state))
 
@@ -79,7 +79,8 @@ def map_tool(update: Frame, parent_id: str | None, turn: Turn, state: State) -> 
     if not id or id in turn.finished:
         return []
     if id not in turn.calls:
-        if is_update and not update.get("title"):  # The tail of an earlier turn's call.
+        # A bare update is the tail of an earlier turn's call. A fuller one is all that Gemini sends for a bad input.
+        if is_update and not (update.get("title") or update.get("kind")):
             return []
         turn.calls[id] = Call(id, parent_id, as_str(update.get("title")))
         turn.has_output, turn.declined_last = True, False
@@ -94,7 +95,10 @@ def map_tool(update: Frame, parent_id: str | None, turn: Turn, state: State) -> 
     if has_ended:
         del turn.calls[id]
         turn.finished.add(id)
-        items.append(ToolResult(id, tool.output, tool.failed or call.unapproved, parent_id=call.parent_id))
+        was_stopped = turn.cancelling and tool.kind == "execute"  # Gemini calls a killed command completed.
+        items.append(
+            ToolResult(id, tool.output, tool.failed or call.unapproved or was_stopped, parent_id=call.parent_id)
+        )
     elif call.announced and is_update and update.get("content") and tool.output not in ("", call.shown):
         items.append(ToolUpdate(id, tool.output.removeprefix(call.shown), parent_id=call.parent_id))
         call.shown = tool.output

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 import attrs
 
-from hagicode import TurnError, Unsupported
+from hagicode import TurnError
 from hagicode.plugin import (
     Command,
     End,
@@ -27,12 +27,12 @@ from hagicode_codebuddy._options import CodeBuddyOptions
 
 __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 
-_LONGEST_SYSTEM_PROMPT = 30_000  # It travels on the command line.
 _MODE_FLAGS = ["-y", "--dangerously-skip-permissions", "--permission-mode"]
 
 
 class CodeBuddy(Quirks[CodeBuddyOptions]):
     modes = ("default",)
+    seconds_after_cancel = 0.8
 
     async def has_resumed(self, result: Frame, replayed: bool, call: Callable[[str, Frame], Awaitable[Frame]]) -> bool:
         return replayed  # It loads any id.
@@ -41,11 +41,12 @@ class CodeBuddy(Quirks[CodeBuddyOptions]):
         # It sends the file behind an @path to the model.
         return re.sub(r"(?<!\w)@(?=\S)", "@\u200b", super().literal(text))
 
+    def parent(self, update: Frame) -> str | None:
+        return as_str(as_dict(update.get("_meta")).get("codebuddy.ai/parentToolCallId")) or None
+
     def tool(self, tool: Tool) -> Tool:
-        # A call is sent twice. In between, its content is its input as JSON that is still arriving.
-        status = tool.raw.get("status")
-        output = "" if as_dict(parse_frame(tool.output)) == tool.input and status != "completed" else tool.output
-        return attrs.evolve(tool, ready=status == "pending", output=output)
+        # A call is sent twice: as in progress while its input arrives, then whole, as pending.
+        return attrs.evolve(tool, ready=tool.raw.get("status") == "pending")
 
     def end(self, end: End, ending: Ending) -> End:
         meta = as_dict(ending.result.get("_meta"))
@@ -73,7 +74,7 @@ def describe_provider() -> Provider:
         options=CodeBuddyOptions,
         capabilities={"system_prompt", "trust_project", "images", "interpret"},
         limits={
-            "system_prompt": f"It goes on the command line, and may have {_LONGEST_SYSTEM_PROMPT:,} characters.",
+            "system_prompt": "It goes on the command line, which limits its length.",
             "permissions": "A denied call ends the turn.",
             "questions": "CodeBuddy offers its model no question tool over ACP.",
             "usage": "CodeBuddy reports no token counts over ACP.",
@@ -90,10 +91,6 @@ def build_command(options: CodeBuddyOptions) -> Command:
     refuse_flags(options.extra_args, dict.fromkeys(_MODE_FLAGS, "use `permissions` or `mode`"))
     args = ["--acp"]
     if options.system_prompt:
-        if len(options.system_prompt) > _LONGEST_SYSTEM_PROMPT:
-            raise Unsupported(
-                f"CodeBuddy's `system_prompt` may have {_LONGEST_SYSTEM_PROMPT:,} characters. Shorten it."
-            )
         args.append(f"--append-system-prompt={options.system_prompt}")
     if options.trust_project is not None:
         args.append(f"--setting-sources={'user,project,local' if options.trust_project else 'user'}")

@@ -2,8 +2,8 @@ from pathlib import Path
 
 from hagicode.plugin import Offline
 
-# What a model adds to make Dsh ask, once the read-only sandbox has refused a call.
-_TO_WRITE = {"sandbox_permissions": "workspace-write", "justification": "The task needs it."}
+# What a model adds to make Dsh ask, once the read-only sandbox has refused a call. Under "allow" it does no harm.
+_TO_WRITE = {"sandbox_permissions": "danger-full-access", "justification": "The task needs it."}
 
 
 def offline(url: str, home: Path) -> Offline:

@@ -13,6 +13,7 @@ from hagicode_hermes._options import HermesOptions
 __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 
 _QUEUED = "Queued for the next turn"
+_GAVE_UP = re.compile(r"\W*No reply: |I apologize, but I encountered (repeated errors|an error while)|\(empty\)\Z")
 _COMPLAINT = re.compile(rf"\bHTTP \d{{3}}\b|^\W*(Error\b|API call failed|{_QUEUED})")
 
 
@@ -30,7 +31,7 @@ class Hermes(Quirks[HermesOptions]):
         return text.lstrip("\n")  # It sets each later message off with blank lines.
 
     def may_be_error(self, text: str) -> bool:
-        return bool(_COMPLAINT.search(text))
+        return bool(_COMPLAINT.search(text) or _GAVE_UP.match(text))
 
     def tool(self, tool: Tool) -> Tool:
         if tool.kind == "execute" and tool.name.startswith("terminal: "):
@@ -46,8 +47,9 @@ class Hermes(Quirks[HermesOptions]):
         return attrs.evolve(tool, name=tool.name.partition(": ")[0], ends_silently=tool.kind == "edit")
 
     def end(self, end: End, ending: Ending) -> End:
-        # Hermes 0.19 reports a failed model call as speech. The only sign is that the result has no usage.
-        if end.error or end.cancelled or ending.is_command or ending.result.get("usage"):
+        # Hermes 0.19 reports a failed model call as speech. The sign is a result without usage, as a command's is too.
+        is_answer = ending.result.get("usage") or (ending.is_command and not ending.held)
+        if end.error or end.cancelled or (is_answer and not _GAVE_UP.match(ending.held)):
             return end
         failure = ending.failure(ending.held or "Hermes ended the turn without a successful model call")
         return End(failure, retire=ending.held.startswith(_QUEUED))
@@ -61,9 +63,10 @@ def describe_provider() -> Provider:
         aliases=["hermes-cli"],
         executables=["hermes", "hermes-cli"],
         options=HermesOptions,
-        capabilities={"images", "interpret", "usage"},
+        capabilities={"system_prompt", "images", "interpret", "usage"},
         limits={
             "permissions": "Hermes asks about edits and about commands that it deems dangerous; the rest runs unasked.",
+            "system_prompt": "A resumed conversation keeps the one that it began with.",
             "questions": "Hermes offers its model no question tool over ACP.",
             "interpret": "Commands run, but `@path` stays text.",
             "trust_project": "Hermes has no switch for a project's own settings.",
@@ -78,5 +81,7 @@ def describe_provider() -> Provider:
 
 @hookimpl
 def build_command(options: HermesOptions) -> Command:
-    env = {} if options.permissions == "allow" else {"HERMES_YOLO_MODE": None}
+    env: dict[str, str | None] = {} if options.permissions == "allow" else {"HERMES_YOLO_MODE": None}
+    if options.system_prompt:
+        env["HERMES_ENVIRONMENT_HINT"] = options.system_prompt  # Hermes adds it to its system prompt as it is.
     return Command(["acp", *options.extra_args], env)

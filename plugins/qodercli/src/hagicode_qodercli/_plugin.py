@@ -1,13 +1,11 @@
 """Qoder CLI, as `qodercli --acp`. It needs a login, so only its handshake was run for real."""
 
-from hagicode import Unsupported
 from hagicode.plugin import Command, Install, Provider, hookimpl, refuse_flags
 from hagicode_acp import Quirks, handle_question, map_event, over_acp
 from hagicode_qodercli._options import QoderCliOptions
 
 __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 
-_LONGEST_SYSTEM_PROMPT = 30_000  # It travels on the command line.
 _MODE_FLAGS = ["--yolo", "--dangerously-skip-permissions", "--permission-mode"]
 
 
@@ -26,7 +24,7 @@ def describe_provider() -> Provider:
         executables=["qodercli", "qoder"],
         options=QoderCliOptions,
         capabilities={"system_prompt", "trust_project", "questions", "images", "interpret", "usage"},
-        limits={"system_prompt": f"It goes on the command line, and may have {_LONGEST_SYSTEM_PROMPT:,} characters."},
+        limits={"system_prompt": "It goes on the command line, which limits its length."},
         caveat="Not run against the real CLI, apart from the handshake and the login error.",
         install=Install("npm", ["@qoder-ai/qodercli@1.1.52"], "1.1.52"),
         settings_paths=[".qoder", ".mcp.json"],
@@ -39,8 +37,6 @@ def build_command(options: QoderCliOptions) -> Command:
     refuse_flags(options.extra_args, dict.fromkeys(_MODE_FLAGS, "use `permissions` or `mode`"))
     args = ["--acp", f"--permission-mode={'bypass_permissions' if options.permissions == 'allow' else 'default'}"]
     if options.system_prompt:
-        if len(options.system_prompt) > _LONGEST_SYSTEM_PROMPT:
-            raise Unsupported(f"Qoder's `system_prompt` may have {_LONGEST_SYSTEM_PROMPT:,} characters. Shorten it.")
         args.append(f"--append-system-prompt={options.system_prompt}")
     if options.trust_project is not None:
         args.append(f"--setting-sources={'user,project,local' if options.trust_project else 'user'}")

@@ -1,0 +1,12 @@
+from hagicode_testing.conformance import Conformance
+
+
+class TestHermes(Conformance):
+    provider = "hermes"
+
+    async def test_interpret(self, agent):
+        result = await agent.run("/help", interpret=True)
+        assert "/model" in result.text and not agent.model.requests
+
+    def gated(self, agent, command):
+        return agent.shell(f"rm -rf junk && {command}")

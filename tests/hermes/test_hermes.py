@@ -1,0 +1,64 @@
+"""What is particular to Hermes Agent."""
+
+import pytest
+
+import hagicode
+from hagicode import TurnFailed
+from hagicode_testing import Call, Say
+
+PROVIDER = "hermes"
+
+USED = {"result": {"stopReason": "end_turn", "usage": {"inputTokens": 1, "outputTokens": 1, "totalTokens": 2}}}
+
+
+def test_it_idles_for_a_day():
+    assert next(provider for provider in hagicode.providers() if provider.name == "hermes").idle_seconds == 86_400
+
+
+def test_an_answer_that_looks_like_an_error_is_speech(stand_in):
+    stand_in.play([stand_in.say("HTTP 401 means"), stand_in.say(" no."), USED], [stand_in.say("Error: none"), USED])
+    with stand_in.session() as session:
+        assert [session.run("Go.").text for _ in range(2)] == ["HTTP 401 means no.", "Error: none"]
+
+
+def test_giving_up_is_a_failure_even_with_usage(stand_in):
+    stand_in.play([stand_in.say("⚠️ No reply: the model returned empty content"), USED])
+    with pytest.raises(TurnFailed, match=r"^model: .*empty content"):
+        stand_in.run()
+
+
+def test_a_session_that_only_queues_is_replaced(stand_in):
+    loaded = [stand_in.say("Old."), {"result": {"modes": {}}}]
+    queued = [stand_in.say("Queued for the next turn. (1 queued)"), stand_in.done]
+    stand_in.play([stand_in.say("Hi."), USED], queued, abilities={"loadSession": True}, calls={"session/load": loaded})
+    with stand_in.session() as session:
+        session.run("One.")
+        with pytest.raises(TurnFailed, match="Queued"):
+            session.run("Two.")
+        assert session.run("Three.").text == "Hi."
+    assert stand_in.starts == 2
+
+
+def test_a_request_that_it_gave_up_on_timed_out(stand_in):
+    call = stand_in.update("tool_call", toolCallId="c", title="terminal: make", kind="execute")
+    failed = stand_in.update("tool_call_update", toolCallId="c", status="failed")
+    stand_in.play([call, stand_in.ask(kind="execute"), failed, "wait", USED])
+    events, _ = stand_in.turn(on_permission=hagicode.defer)
+    assert [event.outcome for event in events if event.type == "request.resolved"] == ["timed_out"]
+
+
+@pytest.mark.real
+@pytest.mark.anyio
+async def test_it_waits_a_minute_for_permission(agent):
+    prompt = agent.script("Remove it.", agent.shell("rm -rf junk && touch made"), Say("Gave up."))
+    events = await agent.events(prompt, on_permission=hagicode.defer)
+    assert [event.outcome for event in events if event.type == "request.resolved"] == ["timed_out"]
+    assert events[-1].result.text == "Gave up." and not (agent.project / "made").exists()
+
+
+@pytest.mark.anyio
+async def test_edits_does_not_cover_a_patch_of_several_files(agent):
+    patch = "*** Begin Patch\n*** Add File: in.txt\n+x\n*** Add File: ../out.txt\n+x\n*** End Patch"
+    prompt = agent.script("Patch them.", Call("patch", {"mode": "patch", "patch": patch}))
+    events = await agent.events(prompt, permissions="edits")
+    assert [event.outcome for event in events if event.type == "request.resolved"] == ["denied"]

@@ -1,0 +1,9 @@
+from hagicode_testing.conformance import Conformance
+
+
+class TestKimi(Conformance):
+    provider = "kimi"
+
+    async def test_interpret(self, agent):
+        result = await agent.run("/help", interpret=True)
+        assert result.text not in ("", "pong") and not agent.model.requests
