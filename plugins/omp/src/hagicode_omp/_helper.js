@@ -1,0 +1,39 @@
+// The OMP extension of hagicode. It has no imports, and a line that defines `config` is put before it.
+// It decides nothing: it tells the host what OMP's protocol leaves out, as JSON in a status line.
+
+const MCP_WAIT_MS = 10_000;
+
+export default function (omp) {
+  const inputs = new Map();
+  const tell = (ctx, note) => ctx.ui.setStatus(config.mark, JSON.stringify(note));
+
+  // An approval dialog holds only prose. This note comes just before it.
+  omp.on("tool_call", ({ toolCallId, input }) => void inputs.set(toolCallId, input));
+  omp.on("agent_end", () => inputs.clear());
+  omp.on("tool_approval_requested", ({ toolCallId, toolName }, ctx) => {
+    tell(ctx, { kind: "approval", toolCallId, toolName, input: inputs.get(toolCallId), cwd: ctx.cwd });
+  });
+
+  // The host hides @path and /command from OMP behind an invisible character, which the model need not see.
+  const unescape = (text) => text.replaceAll(new RegExp(`${config.escape}(?=[@/])`, "g"), "");
+  omp.on("context", ({ messages }) => ({
+    messages: messages.map((message) => {
+      if (message.role !== "user" || !Array.isArray(message.content)) return message;
+      const content = message.content.map((block) => (block.text ? { ...block, text: unescape(block.text) } : block));
+      return { ...message, content };
+    }),
+  }));
+
+  // OMP connects to MCP servers in the background, so a first prompt would go out without their tools.
+  omp.on("session_start", async (_event, ctx) => {
+    if (!ctx.hasUI) return; // A subagent.
+    const missing = () => {
+      const tools = omp.getAllTools().map((tool) => tool.name ?? tool);
+      return Object.entries(config.mcpPrefixes).filter(([, prefix]) => !tools.some((name) => name.startsWith(prefix)));
+    };
+    const deadline = Date.now() + MCP_WAIT_MS;
+    while (missing().length > 0 && Date.now() < deadline) await new Promise((resolve) => setTimeout(resolve, 50));
+    for (const [name] of missing()) ctx.ui.notify(`The MCP server ${name} has offered no tools so far.`, "warning");
+    tell(ctx, { kind: "started", cwd: ctx.cwd });
+  });
+}

@@ -1,0 +1,39 @@
+"""Points OMP at a scripted model."""
+
+import json
+from pathlib import Path
+
+from hagicode import Question
+from hagicode.plugin import Offline, ToolUse
+from hagicode_omp._helper import mcp_prefix
+
+
+def _ask(question: Question) -> ToolUse:
+    options = [{"label": choice.label, "description": choice.description} for choice in question.options]
+    asked = {"id": "q", "question": question.text, "header": question.header, "multi": question.multi_select}
+    return "ask", {"questions": [{**asked, "options": options}]}
+
+
+def offline(model_url: str, home: Path) -> Offline:
+    models = [{"id": name, "reasoning": True, "input": ["text", "image"]} for name in ("scripted", "other")]
+    provider = {"baseUrl": f"{model_url}/v1", "apiKey": "not-a-key", "api": "openai-completions", "models": models}
+    settings = {
+        "modelRoles": {"default": "scripted/scripted"},
+        "disabledProviders": ["ollama", "llama.cpp", "lm-studio"],  # OMP would look for their servers.
+        "startup": {"checkUpdate": False, "setupWizard": False},
+        "marketplace": {"autoUpdate": "off"},
+        "retry": {"maxRetries": 1, "baseDelayMs": 50},
+    }
+    return Offline(
+        env={"AWS_EC2_METADATA_DISABLED": "true"},
+        files={  # JSON is YAML.
+            ".omp/agent/models.yml": json.dumps({"providers": {"scripted": provider}}),
+            ".omp/agent/config.yml": json.dumps(settings),
+        },
+        other_model="scripted/other",
+        shell=lambda command: ("bash", {"command": command}),
+        write=lambda path, content: ("write", {"path": path, "content": content}),
+        ask=_ask,
+        subagent=lambda prompt: ("task", {"context": "None.", "tasks": [{"agent": "task", "task": prompt}]}),
+        mcp=lambda server, tool, input: (mcp_prefix(server) + tool, input),
+    )

@@ -1,0 +1,83 @@
+"""The hooks of the provider `omp`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl
+from hagicode_omp._driver import OmpDriver
+from hagicode_omp._helper import helper_command
+from hagicode_omp._mapper import OmpMapper
+from hagicode_omp._offline import offline
+from hagicode_omp._options import OmpOptions
+
+# With a timeout of its own, OMP would pick an answer in the user's name.
+_OVERLAY = {"ask": {"timeout": 0}}
+_OVERLAY_FILE = "overlay.yml"
+
+
+@hookimpl
+def describe_provider() -> Provider:
+    return Provider(
+        name="omp",
+        title="OMP",
+        executables=("omp",),
+        options=OmpOptions,
+        capabilities={
+            "model",
+            "system_prompt",
+            "resume",
+            "permissions",
+            "questions",
+            "mcp_servers",
+            "tools",
+            "native_tools",
+            "images",
+            "interpret",
+            "steer",
+            "thoughts",
+            "usage",
+        },
+        limits={
+            "permissions": "A subagent asks nothing once its task is allowed, and OMP's own allow rules still apply.",
+            "rewrite_input": "OMP's approval dialog takes only yes or no.",
+            "session_id": "OMP has no flag to choose an id.",
+            "system_prompt": "It takes the place of the user's APPEND_SYSTEM.md.",
+            "trust_project": "OMP always loads the checkout's settings, and has no switch for that.",
+        },
+        caveat="The protocol of OMP 18.3.1 and later was not run against the real CLI.",
+        install=Install("npm", ["@oh-my-pi/pi-coding-agent@18.2.3"], "18.2.3", needs=("bun",)),
+        # OMP also takes hooks, tools and MCP servers from other agents' settings.
+        settings_paths=(
+            *(".omp", ".pi", ".agent", ".agents", ".claude", ".codex", ".cursor", ".gemini", ".opencode"),
+            *(".vscode", ".windsurf", ".mcp.json", "mcp.json", "opencode.json", ".env"),
+        ),
+        driver=OmpDriver,
+        state=OmpMapper,
+        offline=offline,
+    )
+
+
+@hookimpl
+def build_command(options: OmpOptions, scratch: Path) -> Command:
+    shared, helper = options.shared_command(scratch), helper_command(options, scratch)
+    args = ["--mode", "rpc-ui", "--approval-mode", "always-ask", "--allow-home"]
+    args += ["--config", str(scratch / _OVERLAY_FILE), *helper.args, *shared.args]
+    if options.available_tools:
+        args += ["--tools", ",".join(dict.fromkeys([*options.available_tools, "ask"]))]
+    elif options.available_tools is not None:
+        args.append("--no-tools")
+    if options.resume and not options.no_session:
+        args += ["--resume", options.resume]
+    files = {**shared.files, **helper.files, _OVERLAY_FILE: json.dumps(_OVERLAY)}
+    return Command([*args, *options.extra_args], {**shared.env, **helper.env}, files)
+
+
+@hookimpl
+def map_event(frame: Frame, state: OmpMapper) -> Sequence[Mapped]:
+    return state.map(frame)
+
+
+@hookimpl
+def handle_question(request: Request, answer: Answer, state: OmpMapper) -> list[Frame]:
+    return state.answer(request, answer)

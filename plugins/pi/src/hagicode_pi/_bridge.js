@@ -1,0 +1,154 @@
+// The Pi extension of hagicode. It has no imports, and a line that defines `config` is put before it.
+//
+// To the host: an `input` dialog titled config.mark, whose placeholder is the request and whose value is the reply;
+// or, when nothing is awaited, a status line under that key. From the host: the command config.command. All is JSON.
+
+const READ_ONLY = ["read", "grep", "find", "ls"];
+const text = (value) => [{ type: "text", text: value }];
+const encode = (value) => JSON.stringify(value, (_, part) => (part instanceof Set ? [...part] : part));
+
+// A handler that gives no verdict may have been a guard, so what it guards does not go ahead.
+const FAILED = "The host's handler failed.";
+const WITHOUT_A_VERDICT = {
+  tool_call: { block: true, reason: FAILED },
+  tool_result: { content: text(FAILED), details: {}, isError: true },
+  input: { action: "handled" },
+  user_bash: { result: { output: FAILED, exitCode: 1, cancelled: false, truncated: false } },
+  session_before_switch: { cancel: true },
+  session_before_fork: { cancel: true },
+  session_before_compact: { cancel: true },
+  session_before_tree: { cancel: true },
+};
+
+const object = (properties, required) => ({ type: "object", properties, required });
+const list = (items) => ({ type: "array", items });
+const string = { type: "string" };
+const QUESTION = object(
+  {
+    question: string,
+    header: { ...string, description: "A word or two that name the subject." },
+    multiSelect: { type: "boolean" },
+    options: list(object({ label: string, description: string }, ["label"])),
+  },
+  ["question", "options"],
+);
+
+export default function (pi) {
+  const ownTools = new Set();
+  const runningTools = new Map();
+  let ui; // Unlike the context that it came from, it outlives a change of session.
+
+  const tell = (note) => ui?.setStatus(config.mark, encode(note));
+  const ask = async (request, signal) => {
+    const reply = await ui?.input(config.mark, encode(request), { signal });
+    return reply === undefined ? undefined : JSON.parse(reply);
+  };
+  const sourceOf = (name) => pi.getAllTools().find((tool) => tool.name === name)?.sourceInfo?.source;
+
+  // Pi refuses to start if two extensions declare one name, so ours come later and step aside.
+  const addTool = (tool, execute) => {
+    const taken = ![undefined, "builtin"].includes(sourceOf(tool.name));
+    const name = taken ? config.sparePrefix + tool.name : tool.name;
+    if (taken) ui.notify(`Another extension has a tool named ${tool.name}, so ours is ${name}.`, "warning");
+    ownTools.add(name);
+    pi.registerTool({ name, label: name, description: tool.description, parameters: tool.parameters, execute });
+  };
+
+  const askUser = async (_id, { questions }, signal) => {
+    const answers = await ask({ kind: "question", questions }, signal);
+    return { content: text(answers ? `The user answered: ${encode(answers)}` : "The user declined to answer."), details: {} };
+  };
+
+  const callHost = (index) => async (id, data, signal, onUpdate) => {
+    runningTools.set(id, onUpdate);
+    const reply = await ask({ kind: "entry", index, toolCallId: id, data }, signal).finally(() => runningTools.delete(id));
+    if (!reply) throw new Error(signal?.aborted ? "The call was aborted." : FAILED);
+    const { isError, ...result } = reply.result;
+    if (isError) throw new Error(result.content.map((block) => block.text ?? "").join("\n"));
+    return { details: {}, ...result };
+  };
+
+  const forwardEvent = (index) => async (event, ctx) => {
+    // Pi reads no input before it has started or after it was told to quit, so the host raises these two itself.
+    if (["startup", "quit"].includes(event.reason)) return undefined;
+    const { signal = ctx.signal, ...data } = event;
+    const request = { kind: "entry", index, data };
+    // Pi shows no dialog in an aborted run, and takes no command from us while it settles.
+    if (signal?.aborted || event.type === "agent_settled") {
+      tell(request);
+      return WITHOUT_A_VERDICT[event.type];
+    }
+    const reply = await ask(request, signal);
+    if (!reply) return WITHOUT_A_VERDICT[event.type];
+    if (event.type === "tool_call") replaceInput(event, reply.result?.input);
+    return reply.result ?? undefined;
+  };
+
+  pi.on("session_start", (event, ctx) => {
+    ui = { ...ctx.ui };
+    if (event.reason === "startup") cancelEarlyDialogs(ctx.ui);
+    if (ownTools.size === 0) {
+      const description = "Ask the user multiple-choice questions, when their decision is needed to go on.";
+      const parameters = object({ questions: list(QUESTION) }, ["questions"]);
+      addTool({ name: config.questionTool, description, parameters }, askUser);
+      config.entries.forEach((entry, index) => entry.kind === "tool" && addTool(entry, callHost(index)));
+    }
+    const session = { id: ctx.sessionManager.getSessionId(), reason: event.reason, cwd: ctx.cwd };
+    tell({ kind: "session", ...session, takesMcp: "registerMcpServer" in pi });
+  });
+
+  config.entries.forEach(({ kind, name, description }, index) => {
+    if (kind === "event") pi.on(name, forwardEvent(index));
+    if (kind === "channel") pi.events.on(name, (data) => tell({ kind: "entry", index, data }));
+    if (kind === "command") {
+      const handler = async (data) => {
+        if (!(await ask({ kind: "entry", index, data }))) throw new Error(FAILED);
+      };
+      pi.registerCommand(name, { description, handler });
+    }
+  });
+
+  // After the Python handlers, so that what is approved is what they left.
+  pi.on("tool_call", async (event, ctx) => {
+    const { toolCallId, toolName, input } = event;
+    if (ownTools.has(toolName) || (READ_ONLY.includes(toolName) && sourceOf(toolName) === "builtin")) return undefined;
+    const reply = await ask({ kind: "permission", toolCallId, toolName, input, cwd: ctx.cwd }, ctx.signal);
+    if (reply?.allow !== true) return { block: true, reason: reply?.reason ?? "Permission was not granted." };
+    return replaceInput(event, reply.input);
+  });
+
+  for (const [name, server] of Object.entries(config.mcpServers)) pi.registerMcpServer?.(name, server);
+
+  pi.registerCommand(config.command, {
+    description: "Used by hagicode.",
+    async handler(request, ctx) {
+      const { id, path, args } = JSON.parse(request);
+      const bridge = { progress: (call, output) => runningTools.get(call)?.({ content: text(output), details: {} }) };
+      try {
+        const names = path.split(".");
+        const member = names.pop();
+        const owner = names.reduce((parent, name) => parent?.[name], { pi, ctx, bridge });
+        if (!(member in Object(owner))) throw new Error(`This version of Pi has no ${path}.`);
+        tell({ kind: "result", id, value: await (typeof owner[member] === "function" ? owner[member](...args) : owner[member]) });
+      } catch (error) {
+        tell({ kind: "result", id, error: String(error?.message ?? error) });
+      }
+    },
+  });
+}
+
+// Pi reads its input only after every session_start, so a dialog in one would wait for an answer that cannot arrive.
+function cancelEarlyDialogs(ui) {
+  for (const method of ["select", "confirm", "input", "editor"]) {
+    const show = ui[method];
+    const cancelled = method === "confirm" ? false : undefined;
+    ui[method] = async (...args) => (process.stdin.listenerCount("data") > 0 ? show(...args) : cancelled);
+  }
+}
+
+// Pi runs the tool with the very object that the event holds.
+function replaceInput(event, input) {
+  if (!input) return;
+  for (const key of Object.keys(event.input)) delete event.input[key];
+  Object.assign(event.input, input);
+}

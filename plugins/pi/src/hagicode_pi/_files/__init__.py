@@ -1,0 +1,1 @@
+"""Pi's files, read and written with no Pi running."""

@@ -1,0 +1,1 @@
+"""The RPC protocol that Pi and its forks share."""

@@ -1,0 +1,54 @@
+"""Reads the parts of a frame."""
+
+import os
+import re
+from typing import Any
+
+from hagicode import TurnError, Usage
+from hagicode.plugin import Frame, as_dict, as_float, as_int, as_str, kind_of_status
+
+_STATUS = re.compile(r"(?:^|API error \(|status code:? )([45]\d\d)\b")
+_NO_LOGIN = re.compile(r"no api key|authentication failed|/login", re.IGNORECASE)
+# The CLIs rewrite these spellings before they open a file, so the text alone does not say which file is meant.
+_REWRITTEN_PATH = re.compile(r"^[@~:\[\"']|[^\S ]|\0|:(?![\\/](?!/))")
+_ANCHOR_CHARACTERS = 200
+
+
+def usage_of(holder: Frame) -> list[Usage]:
+    if not (usage := as_dict(holder.get("usage"))):
+        return []
+    return [
+        Usage(
+            input_tokens=as_int(usage.get("input")),
+            output_tokens=as_int(usage.get("output")),
+            cache_read_tokens=as_int(usage.get("cacheRead")),
+            cache_write_tokens=as_int(usage.get("cacheWrite")),
+            cost=as_float(as_dict(usage.get("cost")).get("total")) or None,  # A model without prices costs 0.
+        )
+    ]
+
+
+def status_in(message: str) -> int | None:
+    found = _STATUS.search(message)
+    return int(found[1]) if found else None
+
+
+def model_error(message: Any, status: Any = None) -> TurnError:
+    text = as_str(message) or "The model's call failed"
+    code = as_int(status) or status_in(text)
+    return TurnError("auth" if code is None and _NO_LOGIN.search(text) else kind_of_status(code), text)
+
+
+def certain_paths(paths: list[Any], cwd: str) -> tuple[str, ...]:
+    """The files that the CLI will open for `paths`, or nothing if one of them is in doubt."""
+    if not os.path.isabs(cwd) or not all(as_str(path) and not _REWRITTEN_PATH.search(path) for path in paths):
+        return ()
+    return tuple(os.path.normpath(os.path.join(cwd, path)) for path in paths)  # Node, too, drops ".." before links.
+
+
+def added_output(before: str, now: str) -> str:
+    """What is new in a tool's output so far. A long one has lost its beginning."""
+    if now.startswith(before):
+        return now[len(before) :]
+    anchor = before[-_ANCHOR_CHARACTERS:]
+    return now.rpartition(anchor)[2]

@@ -1,0 +1,27 @@
+import pytest
+
+from hagicode import TextDelta, WorkSnapshot
+from hagicode_testing import Say
+from hagicode_testing.conformance import Conformance
+
+
+class TestOmp(Conformance):
+    provider = "omp"
+
+    @pytest.mark.anyio
+    async def test_steer(self, agent):
+        """OMP moves the running command to the background, and answers once more when it ends."""
+        (agent.project / "wait.sh").write_text("touch waiting; until [ -e go ]; do sleep 0.1; done\n")
+        prompt = agent.script("Start the job.", agent.shell("sh wait.sh"), Say("Not steered."))
+        agent.script("bg_1 has completed", Say("Ended."))
+        said, work = [], []
+        async with agent.session(permissions="allow") as session, session.stream(prompt) as turn:
+            await agent.wait_for_file("waiting")
+            await session.steer(agent.script("Change course.", Say("Steered.")))
+            async for event in turn:
+                if isinstance(event, WorkSnapshot):
+                    work.append(event.items[0].status)
+                elif isinstance(event, TextDelta):
+                    said.append(event.text)
+                    (agent.project / "go").touch()
+        assert (turn.result.status, said, work) == ("completed", ["Steered.", "Ended."], ["running", "completed"])
