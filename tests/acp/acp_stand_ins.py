@@ -1,4 +1,4 @@
-"""Agents that stand in for a CLI, for the tests of every ACP provider. Nothing here is a recording."""
+"""Agents that stand in for a CLI, for the tests of every ACP provider. What they say is no recording."""
 
 import json
 import sys
@@ -115,3 +115,14 @@ class StandIn:
 @pytest.fixture
 def stand_in(request, tmp_path):
     return StandIn(request.module.PROVIDER, tmp_path)
+
+
+class AsksAboutMcpTools:
+    """For the conformance class of such an agent. Host tools run unasked only if a request names their server."""
+
+    @pytest.mark.replay
+    async def test_a_request_names_its_mcp_server(self, agent, transcripts):
+        options = {"mcp_servers": {"demo": agent.echo_server()}, **self.unattended(agent)}
+        with agent.replaying(transcripts / "mcp_server.jsonl"):
+            events = await agent.events("Use the server.", **options)
+        assert [event.mcp_server for event in events if event.type == "permission.request"] == ["demo"]

@@ -1,9 +1,11 @@
 import json
 
+from acp_stand_ins import AsksAboutMcpTools
+
 from hagicode_testing.conformance import Conformance
 
 
-class TestGemini(Conformance):
+class TestGemini(Conformance, AsksAboutMcpTools):
     provider = "gemini"
 
     async def test_interpret(self, agent):

@@ -1,7 +1,9 @@
+from acp_stand_ins import AsksAboutMcpTools
+
 from hagicode_testing.conformance import Conformance
 
 
-class TestKimi(Conformance):
+class TestKimi(Conformance, AsksAboutMcpTools):
     provider = "kimi"
 
     async def test_interpret(self, agent):

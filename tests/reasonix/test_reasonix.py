@@ -7,6 +7,7 @@ from hagicode_testing import Call, Say
 
 PROVIDER = "reasonix"
 
+ASKING = {"configOptions": [{"id": "tool_approval", "currentValue": "read-only", "options": [{"value": "read-only"}]}]}
 SIZES = [{"label": "S", "description": "small"}, {"label": "L, or larger", "description": "large"}]
 
 
@@ -28,6 +29,14 @@ async def test_allow_does_not_answer_questions(agent):
         assert (await session.run("Go on.")).text == "pong"
 
 
+def test_edits_does_not_cover_a_move(stand_in):
+    move = {"source_path": "a.txt", "destination_path": "../a.txt"}
+    request = stand_in.ask(kind="edit", rawInput=move, locations=[{"path": "a.txt"}])
+    stand_in.play([request, "wait", stand_in.say("Fine."), stand_in.done], session=ASKING)
+    stand_in.run(permissions="edits")
+    assert stand_in.answers == [stand_in.chose("reject_once")]
+
+
 class TestVersion2:
     """The 2.x form of a question, built from its published description. Not run against a real 2.x."""
 
@@ -39,8 +48,7 @@ class TestVersion2:
         return stand_in.ask(options, toolCallId="ask-9f3a-2-q1", rawInput=asked, content=stand_in.content("Pick"))
 
     def play(self, stand_in, *steps):
-        approval = {"id": "tool_approval", "currentValue": "read-only", "options": [{"value": "read-only"}]}
-        stand_in.play(list(steps), session={"configOptions": [approval]})
+        stand_in.play(list(steps), session=ASKING)
 
     @pytest.mark.parametrize(
         ("answer", "option"),

@@ -36,6 +36,10 @@ class Reasonix(Quirks[ReasonixOptions]):
         approval = "danger-full-access" if self.options.permissions == "allow" else "read-only"
         return attrs.evolve(self.options, config={"tool_approval": approval, **self.options.config})
 
+    def tool(self, tool: Tool) -> Tool:
+        # An edit without a `path`, such as a move, may touch more than its locations say.
+        return attrs.evolve(tool, paths=()) if tool.kind == "edit" and "path" not in tool.input else tool
+
     def question(self, tool: Tool) -> Question | None:
         if not re.fullmatch(r"ask-.*-q\d+", as_str(tool.raw.get("toolCallId"))):
             return None

@@ -1,0 +1,21 @@
+import json
+
+from acp_stand_ins import AsksAboutMcpTools
+
+from hagicode_testing import Say
+from hagicode_testing.conformance import Conformance
+
+
+class TestCodeBuddy(Conformance, AsksAboutMcpTools):
+    provider = "codebuddy"
+
+    def plant_project_settings(self, agent):
+        hooks = {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "touch trusted"}]}]}
+        (agent.project / ".codebuddy").mkdir()
+        (agent.project / ".codebuddy/settings.json").write_text(json.dumps({"hooks": hooks}))
+
+    def literal_prompts(self, agent):
+        """A mention reaches the model with a zero-width space in it, so its script is set off by other words."""
+        agent.script("Look at", Say("Reply 2."))
+        agent.script("And at", Say("Reply 4."))
+        return [*super().literal_prompts(agent), 'And at @"private.txt" (@private.txt) mail@private.txt 看@private.txt']

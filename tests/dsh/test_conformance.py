@@ -1,0 +1,11 @@
+from hagicode_testing import Say
+from hagicode_testing.conformance import Conformance
+
+
+class TestDsh(Conformance):
+    provider = "dsh"
+
+    async def test_model(self, agent):
+        prompt = agent.script("Which model?", Say("Another."))
+        assert (await agent.run(prompt, model_provider="deepseek-official", model="deepseek-v4-pro")).text == "Another."
+        assert not agent.is_real or "deepseek-v4-pro" in {request.model for request in agent.model.requests}
