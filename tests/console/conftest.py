@@ -22,7 +22,7 @@ def puppet(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(STAND_IN)
     monkeypatch.setenv("PYTHONPATH", str(STAND_IN))
     monkeypatch.chdir(tmp_path)
-    for name in ("NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES"):
+    for name in ("NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES", "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):
         monkeypatch.delenv(name, raising=False)
     plugin = importlib.import_module("puppet_plugin")
     monkeypatch.setattr(plugin, "changes", {})

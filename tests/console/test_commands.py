@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 
 import pytest
@@ -13,6 +14,15 @@ def test_a_broken_subcommand_breaks_nothing_else(spawn, plant):
     (line,) = bad.communicate()[1].decode().splitlines()
     assert bad.returncode == 2 and "The plugin bad (raises:x) does not load: RuntimeError: no luck" in line
     assert run.communicate()[0] == b"hi\n"
+
+
+def test_streams_that_are_closed_or_narrow(spawn):
+    closed = spawn("run", "puppet", "hi", preexec_fn=lambda: os.close(1))
+    narrow = spawn(
+        "run", "puppet", "é", env={**os.environ, "PYTHONIOENCODING": "ascii"}, preexec_fn=lambda: os.close(2)
+    )
+    assert b"stdout is closed" in closed.communicate()[1] and closed.returncode == 2
+    assert (narrow.communicate()[0], narrow.returncode) == (b"\\xe9\n", 0)
 
 
 def test_a_misspelt_command(cli):

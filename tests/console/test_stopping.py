@@ -54,5 +54,6 @@ def test_a_chat_that_waits_for_a_pipe_stops(spawn):
     chat = spawn("chat", "puppet", bufsize=0)
     chat.stdin.write(b"hi\n")
     assert chat.stdout.readline() == b"hi\n" and chat.stderr.readline().startswith(b"Done")
+    time.sleep(0.2)  # Until it reads again.
     chat.terminate()
     assert chat.wait(DEADLINE) == 143 and b"Error" not in chat.stderr.read()

@@ -1,11 +1,12 @@
 """`hagicode chat`."""
 
+import asyncio
 import functools
 import sys
+import threading
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from typing import Any, BinaryIO
-
-import anyio
 
 from hagicode import InvalidOption, Result, Session
 from hagicode_console._asking import Asker
@@ -20,7 +21,17 @@ _GOODBYES = ("/exit", "/quit")
 
 
 async def _piped_line(stdin: BinaryIO) -> str | None:
-    line = await anyio.to_thread.run_sync(stdin.readline, abandon_on_cancel=True)
+    reading: Future[bytes] = Future()
+    reading.set_running_or_notify_cancel()
+
+    def read() -> None:
+        try:
+            reading.set_result(stdin.readline())
+        except OSError as error:
+            reading.set_exception(InvalidOption(f"stdin cannot be read: {error.strerror}."))
+
+    threading.Thread(target=read, daemon=True).start()  # Python would wait at exit for a pool's thread.
+    line = await asyncio.wrap_future(reading)
     try:
         return line.decode("utf-8-sig").rstrip("\r\n") if line else None
     except UnicodeDecodeError:

@@ -35,7 +35,7 @@ class Host:
         self._loop: asyncio.AbstractEventLoop | None = None
         self.output = Output(lambda: self._stop_soon(STDOUT_CLOSED))
         self.console = plain_console(self.output.stderr)
-        self.has_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+        self.has_terminal = sys.stdin.isatty() and sys.stderr.isatty()
 
     def stop(self, status: int) -> None:
         if self.stopped in (0, INTERRUPTED):

@@ -3,6 +3,7 @@
 import difflib
 import functools
 import io
+import os
 import sys
 from importlib import metadata
 from typing import Any, NoReturn
@@ -41,6 +42,18 @@ def _fail(message: str, status: int) -> NoReturn:
     sys.exit(status)
 
 
+def _prepare_streams() -> None:
+    """No character is fatal to print, and a stream that was closed before the start is never `None`."""
+    for name, mode in (("stdin", "r"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    if sys.stdout is None:
+        _fail("stdout is closed. To discard the output, redirect it to /dev/null.", 2)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(_entry_points())
@@ -62,9 +75,7 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
-                stream.reconfigure(errors="backslashreplace")
+        _prepare_streams()
         try:
             return super().invoke(ctx)
         except click.exceptions.NoArgsIsHelpError:

@@ -19,7 +19,7 @@ _MAX_INPUT_BYTES = 64 << 20
 
 
 def _read_prompt() -> str:
-    data = sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1) if sys.stdin else b""
+    data = sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)
     if len(data) > _MAX_INPUT_BYTES:
         raise InvalidOption(f"The prompt is larger than {_MAX_INPUT_BYTES >> 20} MiB. Name a file in it instead.")
     try:
