@@ -164,6 +164,12 @@ class Observer:
             self._in_turn, self._screen_answer, self._before_prompt = True, None, None
             self._sources.begin_turn()
 
+    def _catch_up(self, evidence: Reading) -> None:
+        """Every turn starts with `running`, even if no source showed that."""
+        if not self._in_turn:
+            self._begin_turn()
+            self._report(Reading(State.RUNNING, confidence=evidence.confidence, detector=evidence.detector))
+
     def _wait_for_user(self, word: Word, reading: Reading) -> None:
         if reading.reason is None and word.source == "title":
             self._sources.look(self._now)
@@ -175,7 +181,7 @@ class Observer:
                 return
             reading = attrs.evolve(reading, reason=reason)
         if self._before_prompt or (self._rest and reading.reason and word.source != "status"):
-            self._begin_turn()
+            self._catch_up(reading)
         self._report(reading)
 
     def _come_to_rest(self, word: Word, reading: Reading) -> None:
@@ -187,8 +193,7 @@ class Observer:
             return
         if (witness := self._witness_of_missed_turn(word)) and witness.reading:
             word, reading = witness, witness.reading
-            self._begin_turn()
-            self._report(attrs.evolve(reading, state=State.RUNNING, reason=None, message=None))
+            self._catch_up(reading)
         if self._in_turn:
             if ending := self._ending(word, reading):
                 self._in_turn, self._rest, self._rest_since = False, ending, self._now
@@ -208,9 +213,9 @@ class Observer:
         screen, before = self._sources.screen, self._before_prompt
         if self._in_turn or self._rest is None or self._mode == "config":
             return None
-        if word.source == "status" and word.reading and word.state is State.TURN_COMPLETE_WAITING:
-            if word.since > self._rest_since and word.reading.reason != "interrupted":
-                return word
+        says_done = word.state is State.TURN_COMPLETE_WAITING and word.reading and word.reading.reason != "interrupted"
+        if says_done and word.source == "status" and word.since > self._rest_since:
+            return word
         if screen.reading is None or screen.state is not State.TURN_COMPLETE_WAITING:
             return None
         if before:
