@@ -115,6 +115,25 @@ async def test_edits_are_judged_by_the_file_that_omp_opens(agent):
         assert ((agent.project / "in.txt").read_text(), (agent.home / "out.txt").read_text()) == ("new\n", "old\n")
 
 
+@pytest.mark.parametrize("mode", ["hashline", "patch", "apply_patch"])
+async def test_an_edit_that_moves_a_file_is_asked_about(agent, mode):
+    """OMP's dialog names only the source."""
+    config = agent.home / ".omp/agent/config.yml"
+    config.write_text(json.dumps({**json.loads(config.read_text()), "edit": {"mode": mode}}))
+    (agent.project / "in.txt").write_text("old\n")
+    diff = "@@\n-old\n+new\n"
+    patch = f"*** Begin Patch\n*** Update File: in.txt\n%s{diff}*** End Patch\n"
+    inputs = {
+        "hashline": [{"input": f"[in.txt#ABCD]\n{line}\n"} for line in ("MV ../out.txt", "PUT 1.=1:\n+new")],
+        "patch": [{"path": "in.txt", "edits": [{"diff": diff, **more}]} for more in ({"rename": "../out.txt"}, {})],
+        "apply_patch": [{"input": patch % line} for line in ("*** Move to: ../out.txt\n", "")],
+    }[mode]
+    prompt = agent.script("Move it.", *(Call("edit", input) for input in inputs), Say("Done."))
+    events = await agent.events(prompt, permissions="edits")
+    assert [resolved.outcome for resolved in of(hagicode.RequestResolved, events)] == ["denied", "allowed"]
+    assert not (agent.home / "out.txt").exists()
+
+
 async def test_a_background_job_is_awaited(agent):
     agent.script("bg_1 has completed", Say("Woke."))
     job = Call("bash", {"command": "sleep 3; echo late", "async": True})

@@ -26,6 +26,7 @@ from hagicode.plugin import (
     kind_of_status,
     parse_frame,
 )
+from hagicode_omp._edits import edited_files
 from hagicode_omp._helper import mcp_prefix
 from hagicode_omp._options import OmpOptions
 from hagicode_omp._questions import Step, dialog_steps, is_question, structured_answers, value_for
@@ -220,8 +221,8 @@ class OmpMapper(RpcMapper):
         if paths and (device := _DEVICE.search(as_str(paths[0]))):
             name = device[1] or "xd"
             call, paths = {**call, "toolName": name}, []
-        elif name == "edit":  # Its input has several dialects, so we take OMP's own reading of it.
-            paths = [line.removeprefix("File: ") if _is_whole_file_line(line) else None for line in details]
+        elif name == "edit":
+            paths = edited_files(as_dict(call.get("input")), details)
         return self.permission_request(id, call, paths, self._server_of(name))
 
     def _server_of(self, tool: str) -> str | None:
@@ -259,7 +260,3 @@ class OmpMapper(RpcMapper):
             return self.respond(request.id, answers=structured_answers(dialog, answers))
         self._has_declined = True
         return self.respond(request.id, cancelled=True)
-
-
-def _is_whole_file_line(line: str) -> bool:
-    return line.startswith("File: ") and line != "File: (unknown)" and "…" not in line

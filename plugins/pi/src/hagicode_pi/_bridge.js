@@ -36,6 +36,7 @@ const QUESTION = object(
 export default function (pi) {
   const ownTools = new Set();
   const runningTools = new Map();
+  const openInputs = new Set();
   let ui; // Unlike the context that it came from, it outlives a change of session.
 
   const tell = (note) => ui?.setStatus(config.mark, encode(note));
@@ -78,7 +79,9 @@ export default function (pi) {
       tell(request);
       return WITHOUT_A_VERDICT[event.type];
     }
-    const reply = await ask(request, signal);
+    const asking = ask(request, signal);
+    if (event.type === "input") openInputs.add(asking);
+    const reply = await asking.finally(() => openInputs.delete(asking));
     if (!reply) return WITHOUT_A_VERDICT[event.type];
     if (event.type === "tool_call") replaceInput(event, reply.result?.input);
     return reply.result ?? undefined;
@@ -103,6 +106,8 @@ export default function (pi) {
     if (kind === "command") {
       const handler = async (data) => {
         if (!(await ask({ kind: "entry", index, data }))) throw new Error(FAILED);
+        // A message that the command sent must become a run before the command ends, or its turn would miss it.
+        while (openInputs.size > 0) await Promise.all(openInputs).then(() => new Promise(setImmediate));
       };
       pi.registerCommand(name, { description, handler });
     }

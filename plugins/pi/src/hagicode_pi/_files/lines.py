@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hagicode import InvalidOption
-from hagicode.plugin import as_dict, as_int, as_str
+from hagicode.plugin import as_dict, as_float, as_int, as_str
 from hagicode_pi._files.storage import PiFileError, file_errors
 from hagicode_pi.types import Entry
 
@@ -38,13 +38,10 @@ class Lines:
 
     def __init__(self, path: Path) -> None:
         self.header: Entry = {}
+        self.version = 1.0
         self.title: str | None = None  # Only OMP's files have one.
         self.damaged: dict[int, str] = {}
         self._path = path
-
-    @property
-    def version(self) -> int:
-        return as_int(self.header.get("version")) or 1
 
     @property
     def name(self) -> str | None:
@@ -63,11 +60,16 @@ class Lines:
             elif entry.get("type") == "title" and self.title is None:
                 self.title = as_str(entry.get("title"))
             elif entry.get("type") == "session" and as_str(entry.get("id")):
-                self.header = entry
+                self.header, self.version = entry, self._version_of(entry)
             else:
                 break
         if not self.header:
             raise PiFileError(f"{self._path} is not a Pi session: it must be UTF-8 JSON Lines, with a session header.")
+
+    def _version_of(self, header: Entry) -> float:
+        if (version := as_float(header.get("version", 1))) is None:
+            raise PiFileError(f"{self._path}: the version in its header is not a number. Repair that line.")
+        return version
 
     def _numbered(self) -> Iterator[tuple[int, str]]:
         with file_errors(self._path), self._path.open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
@@ -81,7 +83,7 @@ def _parsed(line: str) -> Entry:
         return {}
 
 
-def _upgraded(entry: Entry, position: int, version: int) -> Entry:
+def _upgraded(entry: Entry, position: int, version: float) -> Entry:
     if version < 2:  # It had no ids: the file was one chain, and a compaction counted lines.
         entry.update(id=_made_up_id(position), parentId=_made_up_id(position - 1))
         if entry.get("type") == "compaction" and as_int(entry.get("firstKeptEntryIndex")) is not None:

@@ -198,7 +198,7 @@ class SessionFile:
             raise PiFileError(f"{self.path} is a session of OMP, which can be read but not changed.")
         if self._lines.version > VERSION:
             raise PiFileError(
-                f"{self.path} has format version {self._lines.version}. Upgrade hagicode-pi to change it."
+                f"{self.path} has format version {self._lines.version:g}. Upgrade hagicode-pi to change it."
             )
 
     def _upgrade_file(self) -> None:
@@ -207,7 +207,7 @@ class SessionFile:
         entries = list(current)
         damaged = [line.rstrip("\n") + "\n" for line in current.damaged.values()]
         replace_file(self.path, [*map(to_line, [{**current.header, "version": VERSION}, *entries]), *damaged])
-        self.header["version"] = VERSION
+        self.header["version"] = self._lines.version = VERSION
 
 
 def _bare_answer() -> Message:

@@ -10,7 +10,7 @@ from hagicode.plugin import Frame, as_dict, as_float, as_int, as_str, kind_of_st
 _STATUS = re.compile(r"(?:^|API error \(|status code:? )([45]\d\d)\b")
 _NO_LOGIN = re.compile(r"no api key|authentication failed|/login", re.IGNORECASE)
 # The CLIs rewrite these spellings before they open a file, so the text alone does not say which file is meant.
-_REWRITTEN_PATH = re.compile(r"^[@~:\[\"']|[^\S ]|\0|:(?![\\/](?!/))")
+_REWRITTEN_PATH = re.compile(r"^[@~\[\"']|[^\S ]|[\0:]")
 _ANCHOR_CHARACTERS = 200
 
 
@@ -41,7 +41,8 @@ def model_error(message: Any, status: Any = None) -> TurnError:
 
 def certain_paths(paths: list[Any], cwd: str) -> tuple[str, ...]:
     """The files that the CLI will open for `paths`, or nothing if one of them is in doubt."""
-    if not os.path.isabs(cwd) or not all(as_str(path) and not _REWRITTEN_PATH.search(path) for path in paths):
+    spellings = [os.path.splitdrive(as_str(path))[1] for path in paths]
+    if not os.path.isabs(cwd) or not all(spellings) or any(map(_REWRITTEN_PATH.search, spellings)):
         return ()
     return tuple(os.path.normpath(os.path.join(cwd, path)) for path in paths)  # Node, too, drops ".." before links.
 

@@ -1,5 +1,6 @@
 """Runs the functions of Python extensions, and checks what they give."""
 
+import copy
 import json
 import logging
 from collections.abc import Mapping
@@ -39,7 +40,11 @@ async def run_entry(entry: Entry, data: Any, tool_call_id: str, wire: Wire, stat
     context = PiContext(wire, state, tool_call_id)
     try:
         if entry.kind != "ui":
+            is_tool_call = (entry.kind, entry.name) == ("event", "tool_call")
+            original_input = copy.deepcopy(data["input"]) if is_tool_call else None
             result = _result(entry, await call_handler(entry.function, data, context))
+            if is_tool_call and data["input"] != original_input:  # Changed in place, which is Pi's own way.
+                result = {"input": data["input"], **(result or {})}
             return {"value": json.dumps({"result": result}, allow_nan=False)}
         with anyio.move_on_after(state.options.answer_timeout):
             return _dialog_answer(data, await call_handler(entry.function, data, context))
