@@ -176,3 +176,11 @@ async def test_any_other_failure_is_not_retried(tmp_path):
     with pytest.raises(TurnFailed, match="out of luck"):
         await hagicode.run(ClaudeCodeOptions(executable=program, thinking_display="summarized"), "Hello.")
     assert (tmp_path / "claude.launches").read_text().split() == ["True"]
+
+
+async def test_a_failed_compaction_is_a_failed_turn(agent):
+    async with agent.session() as session:
+        await session.run(agent.script("Hello.", Say("Hi."), Fail(400)))
+        with pytest.raises(TurnFailed, match="could not be compacted") as failure:
+            await session.run("/compact", interpret=True)
+    assert failure.value.result.text == ""

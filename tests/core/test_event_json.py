@@ -1,3 +1,5 @@
+import datetime
+import enum
 import json
 from pathlib import Path
 
@@ -41,3 +43,10 @@ def test_a_type_of_a_later_release_is_kept():
 def test_a_bad_line_names_the_cause(line, cause):
     with pytest.raises(hagicode.InvalidOption, match=cause):
         hagicode.event_from_json(line)
+
+
+def test_a_typed_output_becomes_plain_json():
+    colour = enum.Enum("Colour", {"RED": "red"})
+    output = {datetime.date(2026, 1, 2): ({colour.RED}, hagicode.Choice("A"))}
+    line = hagicode.event_to_json(hagicode.TurnEnded(hagicode.Result(status="completed", output=output)))
+    assert json.loads(line)["result"]["output"] == {"2026-01-02": [["red"], {"label": "A", "description": ""}]}

@@ -1,3 +1,4 @@
+import contextvars
 import logging
 import os
 import signal
@@ -206,3 +207,37 @@ async def test_closing_the_pool_stops_a_running_turn():
     assert results[0].status == "cancelled"
     with pytest.raises(hagicode.UsageError, match="not open"):
         await turn(pool, "a")
+
+
+async def test_a_handler_sees_the_context_of_its_own_lease():
+    user, verdicts = contextvars.ContextVar("user"), []
+    async with Pool() as pool:
+        for name in ("admin", "guest"):
+            user.set(name)
+            async with pool.session("stand-in", key="a", on_permission=lambda _: user.get() == "admin") as session:
+                verdicts.append((await session.run("say(ask())")).text == "True")
+    assert verdicts == [True, False]
+
+
+async def test_a_wrong_resume_costs_no_conversation_and_a_spare_holds_none():
+    async with Pool() as pool:
+        pid, _ = await turn(pool, "a")
+        with pytest.raises(hagicode.TurnFailed, match="session_not_found"):
+            await turn(pool, "a", resume="mistyped")
+        assert (await turn(pool, "a"))[1] == 2
+        with pytest.raises(hagicode.InvalidOption, match="needs a `key`"):
+            await pool.warm("stand-in", resume=f"conversation-{pid}")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"max_sessions": None},
+        {"idle_seconds": -1},
+        {"providers": {"standin": PoolPolicy()}},
+        {"providers": {"double": 1}},
+    ],
+)
+def test_wrong_settings_are_refused(settings):
+    with pytest.raises(hagicode.UsageError):
+        Pool(**settings)

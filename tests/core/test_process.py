@@ -136,3 +136,9 @@ def test_an_event_loop_that_cannot_start_processes_is_named_as_the_cause():
         pytest.raises(hagicode.Unsupported, match="proactor"),
     ):
         runner.run(hagicode.run("stand-in", "pass"))
+
+
+async def test_a_relative_program_is_found_in_the_commands_own_folder(tmp_path):
+    program(tmp_path / "check", "#!/bin/sh\necho host")
+    program(tmp_path / "repo/check", "#!/bin/sh\necho repo")
+    assert (await run_command(["./check"], cwd="repo")).stdout == "repo\n"

@@ -1,3 +1,4 @@
+import asyncio
 import threading
 
 import anyio
@@ -69,8 +70,14 @@ async def test_no_handler_declines_a_question_even_when_everything_is_allowed(ev
 async def test_edits_allows_only_edits_that_stay_inside_the_folder(tmp_path):
     (project := tmp_path / "project").mkdir()
     (project / "link").symlink_to(tmp_path)
+    (project / ".stand-in").symlink_to("shared")
+    (project / ".git").mkdir()
+    (project / ".git/hooks").symlink_to("../scripts")
     allowed = [["a.py"], [str(project / "new/b.py")], [".github/ci.yml"]]
     refused = [
+        [".stand-in/x"],
+        ["shared/x"],
+        ["scripts/pre-commit"],
         [],
         ["../a"],
         ["a", "/etc/a"],
@@ -137,3 +144,12 @@ async def test_a_withdrawn_request_cancels_its_handler(by):
                 await entered.wait()
                 await (session.interrupt() if by == "caller" else session.steer("go"))
     assert outcome_and_text(got)[0] == "withdrawn" and cancelled.is_set()
+
+
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_a_handler_whose_future_is_cancelled_denies(events, anyio_backend):
+    async def wait_for_the_dialog(request):
+        (dialog := asyncio.Future()).cancel()
+        return await dialog
+
+    assert outcome_and_text(await events("say(ask())", on_permission=wait_for_the_dialog)) == ("denied", REFUSED)

@@ -1,9 +1,10 @@
+import contextvars
 import dataclasses
 import datetime
 import functools
 import json
 import socket
-from typing import Literal
+from typing import Annotated, Literal
 
 import anyio
 import pydantic
@@ -136,6 +137,9 @@ async def test_stopping_the_turn_cancels_a_running_tool(stand_in):
 def takes_a_socket(connection: socket.socket): ...
 
 
+def constrained(size: Annotated[int, pydantic.Field(le=10)]): ...
+
+
 def takes_anything(*arguments): ...
 
 
@@ -145,6 +149,7 @@ def takes_anything(*arguments): ...
         ([lambda: 1], "Use a def"),
         ([forecast, forecast], "Two of"),
         ([takes_a_socket], "takes_a_socket have no JSON schema"),
+        ([constrained], "pydantic constraints"),
         ([takes_anything], "cannot be passed by name"),
         (["forecast"], "a list of a function"),
     ],
@@ -157,3 +162,15 @@ def test_unusable_tools_are_refused_before_anything_starts(stand_in, tools, prob
 def test_a_provider_that_cannot_carry_tools_says_so(stand_in):
     with pytest.raises(hagicode.Unsupported, match="`tools`"):
         hagicode.open_session("stand-in", tools=[forecast], **stand_in(capabilities=()))
+
+
+async def test_a_tool_sees_the_context_of_whoever_started_the_turn(stand_in):
+    user = contextvars.ContextVar("user")
+
+    def me():
+        return user.get()
+
+    user.set("first")
+    async with hagicode.open_session("stand-in", tools=[me], **stand_in()) as session:
+        user.set("second")
+        assert json.loads((await session.run("CALL me {}")).text) == ["second", False]

@@ -1,6 +1,7 @@
 """The same caller code on every installed provider that can run offline."""
 
 import dataclasses
+import datetime
 
 import pytest
 
@@ -14,7 +15,8 @@ PROVIDERS = [
     for provider in hagicode.providers()
     if provider.offline and provider.install and not provider.caveat
 ]
-pytestmark = [pytest.mark.anyio, pytest.mark.real, pytest.mark.parametrize("agent", PROVIDERS, indirect=True)]
+pytestmark = [pytest.mark.anyio, pytest.mark.real]
+on_every_cli = pytest.mark.parametrize("agent", PROVIDERS, indirect=True)
 
 
 @dataclasses.dataclass
@@ -26,6 +28,7 @@ def host_call(agent, name, input):
     return Call(name, input) if agent.can("native_tools") else agent.mcp(HOST_SERVER, name, input)
 
 
+@on_every_cli
 async def test_a_python_tool(agent, caplog):
     calls = []
 
@@ -53,6 +56,7 @@ async def test_a_python_tool(agent, caplog):
     assert events[-1].result.text == "Finished."
 
 
+@on_every_cli
 async def test_a_typed_result_is_repaired_once_and_then_refused(agent):
     async with agent.session() as session:
         agent.script("Your last answer cannot be used", *[Say('{"total": 42}')] * 2)  # Claude Code asks twice.
@@ -68,7 +72,27 @@ async def test_a_typed_result_is_repaired_once_and_then_refused(agent):
         assert (await session.run(agent.script("Now in words.", Say("Plain.")))).text == "Plain."
 
 
+@on_every_cli
 async def test_a_typed_result_at_the_first_attempt(agent):
     is_a_tool_call = agent.name == "claude-code"
     steps = [Call("StructuredOutput", {"total": 42}), Say("Done.")] if is_a_tool_call else [Say('{"total": 42}')]
     assert (await agent.run(agent.script("Sum it up.", *steps), output=Verdict)).output == Verdict(42)
+
+
+@pytest.mark.parametrize("agent", ["claude-code"], indirect=True)
+async def test_claude_code_takes_newer_schemas_and_outlives_a_refused_one(agent):
+    async with agent.session() as session:
+        with pytest.raises(hagicode.TurnFailed):
+            await session.run("Hello.", output={"type": "object", "properties": {"a": {"$ref": "#/nowhere"}}})
+        assert (await session.run(agent.script("In words.", Say("Plain.")))).text == "Plain."
+        prompt = agent.script("Pair them.", Call("StructuredOutput", {"value": [1, "2026-01-02"]}), Say("Done."))
+        assert (await session.run(prompt, output=tuple[int, datetime.date])).output == (1, datetime.date(2026, 1, 2))
+
+
+@pytest.mark.parametrize("agent", ["claude-code"], indirect=True)
+async def test_a_server_with_a_name_like_the_hosts_is_not_approved(agent):
+    def unused(): ...
+
+    prompt = agent.script("Echo.", Call("mcp__hagicode__docs__echo", {"text": "x"}), Say("Done."))
+    events = await agent.events(prompt, tools=[unused], mcp_servers={"hagicode: docs": agent.echo_server()})
+    assert [event.outcome for event in events if isinstance(event, hagicode.RequestResolved)] == ["denied"]

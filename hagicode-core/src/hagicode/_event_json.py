@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -21,27 +21,31 @@ def _converter() -> "cattrs.Converter":
     from cattrs.preconf.json import make_converter  # noqa: PLC0415  (a fifth of our import time)
 
     converter = make_converter()
-    converter.register_unstructure_hook_func(lambda cls: cls is Any, lambda value: value)
+    converter.register_unstructure_hook_func(lambda cls: cls is Any, _plain)
     return converter
 
 
 def _plain(value: Any) -> Any:
     """For `Result.output`, which holds the caller's own types."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     if hasattr(value, "__dataclass_fields__"):
-        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+        return {name: _plain(getattr(value, name)) for name in value.__dataclass_fields__}
     if attrs.has(type(value)):
-        return attrs.asdict(value, recurse=False)
+        return _plain(attrs.asdict(value, recurse=False))
+    if isinstance(value, Mapping):
+        return {str(_plain(key)): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | Set):
+        return [_plain(item) for item in value]
     unstructured = _converter().unstructure(value)
-    return str(value) if unstructured is value else list(unstructured) if isinstance(value, Set) else unstructured
+    return str(value) if unstructured is value else unstructured
 
 
 def event_to_json(event: Event) -> str:
     """One line of JSON, with the event's `type` and the format's `version` beside its fields."""
-    return json.dumps(
-        {"type": event.type, **_converter().unstructure(event), "version": FORMAT_VERSION}, default=_plain
-    )
+    return json.dumps({"type": event.type, **_converter().unstructure(event), "version": FORMAT_VERSION})
 
 
 def event_from_json(line: str | bytes) -> Event:

@@ -4,11 +4,13 @@ import contextvars
 import inspect
 import logging
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 
 log = logging.getLogger("hagicode")
+
+_T = TypeVar("_T")
 
 _running: set[object] = set()  # asyncio holds its tasks weakly.
 
@@ -20,17 +22,18 @@ class Detached:
     the `yield` of an async generator, as in a streaming web response.
     """
 
-    def __init__(self, function: Callable[[], Awaitable[object]]) -> None:
+    def __init__(self, function: Callable[[], Awaitable[object]], context: contextvars.Context | None = None) -> None:
+        context = contextvars.copy_context() if context is None else context.copy()
         self._done = anyio.Event()
         self._scope = anyio.CancelScope()
         if anyio.get_cancelled_exc_class().__module__.startswith("trio"):
             import trio  # noqa: PLC0415
 
-            trio.lowlevel.spawn_system_task(self._run, function, context=contextvars.copy_context())
+            trio.lowlevel.spawn_system_task(self._run, function, context=context)
         else:
             import asyncio  # noqa: PLC0415
 
-            task = asyncio.get_running_loop().create_task(self._run(function))
+            task = asyncio.get_running_loop().create_task(self._run(function), context=context)
             _running.add(task)
             task.add_done_callback(_running.discard)
 
@@ -55,6 +58,23 @@ class Detached:
         if not self.done:
             with anyio.move_on_after(seconds, shield=True):
                 await self._done.wait()
+
+
+async def run_in(context: contextvars.Context, function: Callable[[], Awaitable[_T]]) -> _T:
+    """Awaits a function that raises nothing, under another task's context variables."""
+    sending, receiving = anyio.create_memory_object_stream[_T](1)
+
+    async def run() -> None:
+        with sending:
+            sending.send_nowait(await function())
+
+    task = Detached(run, context)
+    try:
+        return await receiving.receive()
+    finally:
+        task.cancel()
+        await task.wait(0.1)
+        receiving.close()
 
 
 class Signal:

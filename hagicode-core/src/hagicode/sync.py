@@ -44,7 +44,8 @@ def _entered(portal: BlockingPortal, manager: AbstractAsyncContextManager[_T]) -
     try:
         yield _call(portal, functools.partial(stack.enter_async_context, manager))
     finally:
-        portal.call(lambda: Detached(stack.aclose).wait())
+        with contextlib.suppress(RuntimeError):  # The loop has ended, and with it all that ran there.
+            portal.call(lambda: Detached(stack.aclose).wait())
 
 
 class Turn:

@@ -11,6 +11,7 @@ import anyio
 import attrs
 
 from hagicode._errors import InvalidOption, PoolTimeout, UsageError
+from hagicode._option_fields import normalized
 from hagicode._options import Options
 from hagicode._pool.stats import Counters, PoolStats
 from hagicode._registry import load_provider
@@ -74,12 +75,13 @@ class Pool:
         keep_anonymous: bool = False,
         providers: Mapping[str, PoolPolicy] | None = None,
     ) -> None:
-        _check_number("max_sessions", max_sessions, 1)
+        _check_number("max_sessions", max_sessions or 0, 1)
         _check_number("idle_seconds", idle_seconds, 0)
         _check_number("wait_timeout", wait_timeout, 0)
         self._max_sessions, self._idle_seconds = max_sessions, idle_seconds
         self._wait_timeout, self._keep_anonymous = wait_timeout, keep_anonymous
-        self._policies = {_canonical(name): policy for name, policy in (providers or {}).items()}
+        policies = normalized("providers", Mapping[str, PoolPolicy], providers or {})
+        self._policies: dict[str, PoolPolicy] = {load_provider(name)[0].name: own for name, own in policies.items()}
         self._entries: list[_Entry] = []
         self._remembered: dict[str, dict[str, str]] = {}
         self._counters = Counters()
@@ -110,7 +112,10 @@ class Pool:
 
     async def warm(self, provider: str | Options, *, key: str | None = None, **options: Any) -> None:
         """Starts a process ahead of its first prompt. Without `key`, it goes to the next new conversation."""
-        async with self._lease(Setup(provider, options), key, spare=key is None):
+        setup = Setup(provider, options)
+        if key is None and (setup.options.resume or setup.options.session_id):
+            raise InvalidOption("A process for a certain conversation needs a `key`, or any newcomer would get it.")
+        async with self._lease(setup, key, spare=key is None):
             pass
 
     def forget(self, key: str) -> None:
@@ -243,7 +248,8 @@ class Pool:
         try:
             await conversation.close()
         finally:
-            if entry.key is not None and conversation.has_history and conversation.id:
+            has_run = conversation.has_opened and conversation.has_history  # A wrong `resume` replaces nothing.
+            if entry.key is not None and has_run and conversation.id:
                 self._remembered.setdefault(entry.key, {})[entry.provider] = conversation.id
             self._entries.remove(entry)
             self._changed.fire()
@@ -255,9 +261,3 @@ class Pool:
                     self._evict(entry, "expired")
             with anyio.CancelScope(deadline=min((e.expires_at for e in self._entries if e.is_idle), default=math.inf)):
                 await self._changed.wait()
-
-
-def _canonical(name: str) -> str:
-    with contextlib.suppress(UsageError):  # A provider passed as `plugins=` is not installed.
-        return load_provider(name)[0].name
-    return name

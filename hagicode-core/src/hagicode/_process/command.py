@@ -54,6 +54,9 @@ async def run_command(
     if isinstance(argv, str) or not argv:
         raise InvalidOption("Give the command as a list: the program, then each argument.")
     program, *arguments = [os.fspath(word) for word in argv]
+    if os.path.dirname(program):  # As in a shell: relative to where the command runs.
+        program = os.path.join(cwd or ".", os.path.expanduser(program))
+    data = input.encode(errors="replace") if isinstance(input, str) else input
     environment = resolve_environment(env or {}, inherit=inherit_env)
     if (executable := find_executable(program, env={**resolve_environment(), **environment})) is None:
         raise ExecutableNotFound(f"{program} was not found. Install it, or give its path.")
@@ -88,7 +91,7 @@ async def run_command(
         anyio.create_task_group() as tasks,
     ):
         assert process.stdin and process.stdout and process.stderr
-        tasks.start_soon(_write, process.stdin, input.encode() if isinstance(input, str) else input)
+        tasks.start_soon(_write, process.stdin, data)
         tasks.start_soon(read, "stdout", process.stdout)
         tasks.start_soon(read, "stderr", process.stderr)
         with anyio.move_on_after(timeout):

@@ -4,7 +4,7 @@ import codecs
 import contextlib
 import functools
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -13,6 +13,7 @@ import attrs
 from anyio.abc import ByteReceiveStream, Process
 
 from hagicode._contract.driver import Driver, Failure, ProcessExited, Relaunch
+from hagicode._contract.extras import HostTool
 from hagicode._contract.signals import End
 from hagicode._errors import HagicodeError, UsageError
 from hagicode._options import Options
@@ -56,9 +57,11 @@ class Connection:
     link: Link
     driver: Driver[Any, Any]
 
-    def __init__(self, setup: Setup, options: Options, on_fault: Callable[[TurnError], None]) -> None:
+    def __init__(
+        self, setup: Setup, options: Options, tools: Sequence[HostTool], on_fault: Callable[[TurnError], None]
+    ) -> None:
         self.error: TurnError | None = None
-        self._setup, self._options, self._on_fault = setup, options, on_fault
+        self._setup, self._options, self._tools, self._on_fault = setup, options, tools, on_fault
         self._problem: Exception | None = None
         self._containment: Containment | None = None
         self._driving: set[anyio.CancelScope] = set()
@@ -150,7 +153,7 @@ class Connection:
         try:
             async with AsyncExitStack() as stack:
                 try:
-                    plan = await prepare(self._setup, self._options, stack)
+                    plan = await prepare(self._setup, self._options, self._tools, stack)
                     await self._serve(plan, stack)
                 except Exception as error:  # Caught inside, or a task group on the stack would wrap it.
                     self._problem = error

@@ -1,5 +1,6 @@
 """One conversation, across however many processes it takes."""
 
+import contextvars
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
@@ -9,6 +10,7 @@ import attrs
 
 from hagicode._answers import Answers, Decision
 from hagicode._contract.driver import Relaunch
+from hagicode._contract.extras import HostTool
 from hagicode._errors import HagicodeError, TurnFailed, UsageError
 from hagicode._events import Notice
 from hagicode._options import Options
@@ -17,7 +19,7 @@ from hagicode._results import Result, TurnError
 from hagicode._session.connection import Connection, Lost
 from hagicode._session.launch import check_launch
 from hagicode._session.setup import Setup
-from hagicode._tasks import Detached
+from hagicode._tasks import Detached, run_in
 
 
 class RunningTurn(Protocol):
@@ -32,6 +34,8 @@ class Conversation:
     ) -> None:
         self.setup, self.on_fault = setup, on_fault
         self.turn: RunningTurn | None = None
+        self.context = contextvars.copy_context()  # Of whoever started the latest turn.
+        self.has_opened = False
         self.turn_slot = anyio.Semaphore(1)
         self._id = resume or setup.options.resume
         # A CLI saves a conversation only once it has had a prompt.
@@ -94,7 +98,8 @@ class Conversation:
         if self._closer is not None:
             raise UsageError("This session is closed. Use it inside its `async with` block.")
         options = self._next_options()
-        self._connection = connection = Connection(self.setup, options, self.on_fault)
+        tools = [attrs.evolve(tool, call=functools.partial(self._call_tool, tool)) for tool in self.setup.host_tools]
+        self._connection = connection = Connection(self.setup, options, tools, self.on_fault)
         try:
             with anyio.move_on_after(options.start_timeout) as limit:
                 await connection.open()
@@ -102,14 +107,19 @@ class Conversation:
                 error = TurnError("timeout", f"{self.setup.provider.name} did not start in {options.start_timeout:g} s")
                 raise Lost(connection.link.diagnostics.complete(error) if hasattr(connection, "link") else error)
         except BaseException:
+            self._changes.clear()  # Options that did not start must not spoil the next turn.
             connection.kill()
             await connection.close()
             raise
+        self.has_opened = True
         notice = functools.partial(Notice, "warning")
         connection.link.emit(*map(notice, self.setup.warnings))
         if self.has_history and not options.resume:
             connection.link.emit(notice(f"{self.setup.provider.name} cannot resume, so this turn starts afresh."))
         return connection
+
+    async def _call_tool(self, tool: HostTool, input: dict[str, Any]) -> tuple[str, bool]:
+        return await run_in(self.context, functools.partial(tool.call, input))
 
     def _next_options(self) -> Options:
         changes = dict(self._changes)

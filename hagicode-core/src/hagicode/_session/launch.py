@@ -8,7 +8,7 @@ from pathlib import Path
 
 import attrs
 
-from hagicode._contract.extras import HOST_SERVER
+from hagicode._contract.extras import HOST_SERVER, HostTool
 from hagicode._contract.provider import Command
 from hagicode._errors import ExecutableNotFound, InvalidOption, Unsupported
 from hagicode._options import Options
@@ -28,10 +28,10 @@ class Plan:
     env: dict[str, str] = attrs.field(repr=False)
 
 
-async def prepare(setup: Setup, options: Options, stack: AsyncExitStack) -> Plan:
+async def prepare(setup: Setup, options: Options, tools: Sequence[HostTool], stack: AsyncExitStack) -> Plan:
     """What this creates lasts until `stack` is closed."""
     scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hagicode-", ignore_cleanup_errors=True)))
-    options = await _with_host_tools(setup, options, scratch, stack)
+    options = await _with_host_tools(setup, options, tools, scratch, stack)
     command = setup.command(options, scratch)
     if command is None:
         return Plan(options, scratch, None, (), resolve_environment(options.env, inherit=options.inherit_env))
@@ -53,18 +53,20 @@ def check_launch(setup: Setup) -> None:
         _locate(setup, command)
 
 
-async def _with_host_tools(setup: Setup, options: Options, scratch: Path, stack: AsyncExitStack) -> Options:
-    if not setup.host_tools:
+async def _with_host_tools(
+    setup: Setup, options: Options, tools: Sequence[HostTool], scratch: Path, stack: AsyncExitStack
+) -> Options:
+    if not tools:
         return options
     if "native_tools" in setup.provider.capabilities:
-        return attrs.evolve(options, tools=setup.host_tools)
+        return attrs.evolve(options, tools=tools)
     if HOST_SERVER in options.mcp_servers:
         raise InvalidOption(f"The MCP server name {HOST_SERVER!r} is reserved; choose another.")
-    serving = setup.hook.serve_tools(tools=setup.host_tools, scratch=scratch)
+    serving = setup.hook.serve_tools(tools=tools, scratch=scratch)
     if serving is None:
         raise Unsupported("No plugin serves `tools` over MCP. Install hagicode-tools.")
     server = await stack.enter_async_context(serving)
-    return attrs.evolve(options, tools=setup.host_tools, mcp_servers={**options.mcp_servers, HOST_SERVER: server})
+    return attrs.evolve(options, tools=tools, mcp_servers={**options.mcp_servers, HOST_SERVER: server})
 
 
 def _locate(setup: Setup, command: Command) -> Path:

@@ -1,5 +1,6 @@
 """The open permission requests and questions of a turn. Each gets exactly one outcome."""
 
+import contextvars
 import functools
 import logging
 import os
@@ -31,13 +32,24 @@ def _is_allowed_by_policy(request: PermissionRequest, setup: Setup) -> bool:
     # Whoever may edit Git's hooks or the CLI's own settings can run anything.
     guarded = {name.lower() for name in (".git", *setup.provider.settings_paths)}
     root = options.workdir
+    linked = [os.path.realpath(path) for name in guarded for path in _with_children(root / name)]
     for path in request.paths:
         if "\0" in path:
             return False
-        target = Path(os.path.realpath(root / os.path.expanduser(path)))
-        if not target.is_relative_to(root) or guarded & {part.lower() for part in target.relative_to(root).parts}:
+        written = root / os.path.expanduser(path)
+        target = Path(os.path.realpath(written))
+        parts = {part.lower() for form in (written, target) for part in Path(os.path.relpath(form, root)).parts}
+        if not target.is_relative_to(root) or guarded & parts or any(map(target.is_relative_to, linked)):
             return False
     return True
+
+
+def _with_children(path: Path) -> list[Path]:
+    """A checkout may keep its settings elsewhere, behind a link such as `.claude` or `.git/hooks`."""
+    try:
+        return [path, *path.iterdir()]
+    except OSError:
+        return [path]
 
 
 def _decision(value: object, setup: Setup) -> Allow | Deny:
@@ -75,6 +87,7 @@ class Requests:
         self._setup, self._clock, self._publish = setup, clock, publish
         self._open: dict[str, tuple[Request, Link]] = {}
         self._waiters: dict[str, Detached] = {}
+        self._context = contextvars.copy_context()  # The turn's caller's; the reader has an earlier lease's.
 
     def add(self, request: Request, link: Link) -> None:
         if request.id in self._open:
@@ -90,20 +103,22 @@ class Requests:
             self._refuse(request.id)
         else:
             self._waiters = {id: waiter for id, waiter in self._waiters.items() if not waiter.done}
-            self._waiters[request.id] = Detached(functools.partial(self._ask, handler, request))
+            self._waiters[request.id] = Detached(functools.partial(self._ask, handler, request), self._context)
 
     async def _ask(self, handler: Callable[..., object], request: Request) -> None:
-        with anyio.move_on_after(self._setup.options.answer_timeout):
-            try:
+        try:
+            with anyio.move_on_after(self._setup.options.answer_timeout):
                 value = defer if handler is defer else await call_handler(handler, request)
-                if value is not defer:
-                    self.answer(request.id, value)
-                    return
-            except Exception:
-                log.exception("The handler for a %s failed, so the answer is no", request.type)
-                return self._refuse(request.id)
-            await anyio.sleep_forever()
-        self._refuse(request.id, "timed_out")
+                if value is defer:
+                    await anyio.sleep_forever()
+                self.answer(request.id, value)
+            self._refuse(request.id, "timed_out")
+        except (Exception, SystemExit):
+            log.exception("The handler for a %s failed, so the answer is no", request.type)
+        finally:
+            # Also for a handler that awaited something which was cancelled. A later request may have this id.
+            if self._open.get(request.id, (None,))[0] is request:
+                self._refuse(request.id)
 
     def answer(self, id: str, value: object) -> bool:
         if id not in self._open:

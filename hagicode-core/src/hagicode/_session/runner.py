@@ -1,6 +1,7 @@
 """Takes one turn from its prompt to its result."""
 
 import contextlib
+import contextvars
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -61,7 +62,7 @@ class Runner:
         self._heard_at = self._clock.now()
         timed_out = TurnError("timeout", f"The turn took longer than {timeout or 0:g} s")
         self._clock.set("timeout", timeout, functools.partial(self._request_stop, End(timed_out)))
-        conversation.turn = self
+        conversation.turn, conversation.context = self, contextvars.copy_context()
         self._task = Detached(functools.partial(self._run, prompt))
 
     # For the caller.

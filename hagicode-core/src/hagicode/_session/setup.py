@@ -114,7 +114,7 @@ class Setup:
             raise InvalidOption(f"The prompt must be text, not {type(text).__name__}.")
         if isinstance(images, str | bytes | Path):
             raise InvalidOption("`images` must be a list of paths or bytes.")
-        loaded = tuple(map(load_image, images))
+        loaded = tuple(map(load_image, images or ()))
         if not text.strip() and not loaded:
             raise InvalidOption("The prompt is empty. Say what the agent should do.")
         if loaded:

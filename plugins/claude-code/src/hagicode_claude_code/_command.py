@@ -5,6 +5,7 @@ from hagicode import McpServer
 from hagicode.plugin import Command, Frame
 from hagicode_claude_code._driver import lacks_thinking_display
 from hagicode_claude_code._options import ClaudeCodeOptions
+from hagicode_claude_code._schema import draft_7
 
 _PROTOCOL = (
     *("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
@@ -31,7 +32,7 @@ def command(options: ClaudeCodeOptions, scratch: Path) -> Command:
         "--append-system-prompt-file": str(scratch / "system-prompt.txt") if options.system_prompt else None,
         # A resumed conversation would otherwise keep the system prompt that it began with.
         "--system-prompt-snapshot": "off" if options.system_prompt and options.resume else None,
-        "--json-schema": None if options.output_schema is None else json.dumps(options.output_schema),
+        "--json-schema": None if options.output_schema is None else json.dumps(draft_7(options.output_schema)),
         "--mcp-config": str(scratch / "mcp.json") if options.mcp_servers else None,
         "--tools": None if options.available_tools is None else ",".join(options.available_tools),
     }

@@ -31,7 +31,7 @@ class ClaudeDriver(Driver[ClaudeCodeOptions, State]):
         if prompt.schema != self.options.output_schema:  # The CLI takes a schema only as it starts.
             raise Relaunch(output_schema=prompt.schema)
         state = self.state
-        state.turn = Turn(unanswered=set())
+        state.turn = Turn(set(), is_compaction=prompt.interpret and prompt.text.lstrip().startswith("/compact"))
         state.is_ours = not (state.is_busy or state.sends_lifecycle)
         state.work.begin_turn()
         await self.steer(prompt)

@@ -12,6 +12,7 @@ from hagicode import (
     ThoughtDelta,
     ToolCall,
     ToolResult,
+    TurnError,
     Unrecognized,
 )
 from hagicode.plugin import (
@@ -81,7 +82,12 @@ def _on_stream_event(frame: Frame, state: State) -> Iterator[Mapped]:
 
 def _on_assistant(frame: Frame, state: State) -> Iterator[Mapped]:
     # An API error's text is no speech; the result repeats it.
-    if not state.is_ours or frame.get("is_api_error_message") or frame.get("error"):
+    if (
+        not state.is_ours
+        or frame.get("is_api_error_message")
+        or frame.get("error")
+        or (state.turn and state.turn.error)
+    ):
         return
     message, parent = as_dict(frame.get("message")), _parent(frame)
     # Each block comes whole after its deltas, or alone where the CLI did not stream it.
@@ -136,6 +142,11 @@ def _on_system(frame: Frame, state: State) -> Iterator[Mapped]:
         status = as_int(frame.get("error_status"))
         attempt = f"attempt {frame.get('attempt')} of {frame.get('max_retries')}"
         yield Notice("retry", f"{frame.get('error')} (HTTP {status or 'no answer'}), {attempt}", status=status)
+    elif subtype == "status" and frame.get("compact_result") == "failed":
+        reason = f"The conversation could not be compacted: {as_str(frame.get('compact_error'))}"
+        if state.turn and state.turn.is_compaction:  # Its result will claim success.
+            state.turn.error = TurnError("model", reason)
+        yield Notice("warning", reason)
     elif subtype == "compact_boundary":
         yield Notice("compaction", "The conversation was compacted.")
     elif subtype not in _QUIET_SYSTEM_FRAMES:

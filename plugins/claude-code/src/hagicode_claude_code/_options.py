@@ -56,7 +56,7 @@ class ClaudeCodeOptions(Options):
         default=10, metadata=option("Seconds that a turn waits for the agent to take up finished background work.")
     )
     output_schema: Mapping[str, Any] | None = field(
-        default=None, metadata=option("The schema that the process starts with; a turn's `output` sets it.")
+        default=None, metadata=option("Spares a restart when every turn's `output` is this schema.")
     )
 
     def __attrs_post_init__(self) -> None:

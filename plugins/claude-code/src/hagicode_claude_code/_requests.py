@@ -1,5 +1,6 @@
 """Permission requests and questions, both of which the CLI sends as can_use_tool."""
 
+import re
 from collections.abc import Iterator
 
 from hagicode import Allow, Choice, Deny, PermissionRequest, Question, QuestionRequest
@@ -37,7 +38,6 @@ def on_request(frame: Frame, state: State) -> Iterator[Mapped]:
         yield QuestionRequest(id, tuple(map(_question, as_dicts(input.get("questions")))), parent_id=parent)
         return
     paths = [as_str(path) for path in (input.get("file_path"), input.get("notebook_path"), request.get("blocked_path"))]
-    servers = [server for server in state.mcp_servers if tool.startswith(f"mcp__{server}__")]
     yield PermissionRequest(
         id,
         call or None,
@@ -45,9 +45,16 @@ def on_request(frame: Frame, state: State) -> Iterator[Mapped]:
         TOOL_KINDS.get(tool, "other"),
         input,
         tuple(dict.fromkeys(filter(None, paths))),
-        mcp_server=max(servers, key=len, default=None),
+        mcp_server=_server_of(tool, state),
         parent_id=parent,
     )
+
+
+def _server_of(tool: str, state: State) -> str | None:
+    """A tool's name holds its server's, with odd characters replaced. Where two would fit, neither is claimed."""
+    prefixes = {server: f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server)}__" for server in state.mcp_servers}
+    servers = [server for server, prefix in prefixes.items() if tool.startswith(prefix)]
+    return servers[0] if len(servers) == 1 else None
 
 
 def _question(asked: Frame) -> Question:

@@ -11,6 +11,7 @@ class Turn:
     """One of our turns. The CLI may split it into several of its own, each with a result."""
 
     unanswered: set[str]
+    is_compaction: bool = False
     is_stopping: bool = False
     was_aborted: bool = False
     owes_follow_up: bool = False

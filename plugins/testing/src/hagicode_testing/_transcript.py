@@ -30,6 +30,8 @@ def places(cwd: Path, scratch: Path, env: Mapping[str, str], executable: str | N
     named = {name: path for name, path in found.items() if path and len(Path(path).parts) > 1}
     # CLIs name their per-project folders after the path, with dashes.
     slugs = {f"{name[:-1]}-slug>": re.sub(r"[^A-Za-z0-9]", "-", named[name]) for name in homes if name in named}
+    if "<home>" in named:  # Others turn only the separators into dashes.
+        slugs["<home-dashed>"] = re.sub(r"[/\\:]", "-", named["<home>"])
     if len(Path(named.get("<home>", "")).parts) > 3:  # Some CLIs give paths relative to the root.
         named["<home-from-root>"] = named["<home>"].lstrip("/")
     return named | {name: slug for name, slug in slugs.items() if slug.count("-") > 1}

@@ -67,6 +67,9 @@ def _arguments_type(function: Callable[..., Any], original: Any, descriptions: d
             raise TypeError(f"{parameter} cannot be passed by name")
         if name not in bound:
             annotation = hints.get(name, Any)
+            for extra in getattr(annotation, "__metadata__", ()):
+                if type(extra).__module__.startswith(("pydantic", "annotated_types")):  # They would go unchecked.
+                    raise TypeError(f"{name} has pydantic constraints; put it in a model, or use msgspec.Meta")
             if descriptions.get(name):
                 annotation = Annotated[annotation, msgspec.Meta(description=descriptions[name])]
             optional = parameter.default is not parameter.empty

@@ -22,7 +22,10 @@ def schema_of(annotation: Any) -> Schema:
     def of_model(cls: type[Any]) -> Schema:
         if not _is_model(cls):
             raise NotImplementedError
-        schema: Schema = cls.model_json_schema()
+        try:
+            schema: Schema = cls.model_json_schema()
+        except Exception as error:
+            raise TypeError(str(error).partition("\n")[0]) from None
         definitions.update(schema.pop("$defs", {}))
         return schema
 
@@ -55,8 +58,8 @@ def from_json(value: Any, annotation: Any) -> Any:
     """Raises `ValueError`, which names the field."""
     try:
         return msgspec.convert(value, annotation, str_keys=True, dec_hook=_to_model)
-    except msgspec.ValidationError as error:
-        raise ValueError(str(error)) from None
+    except Exception as error:  # A type's own checks may raise anything, AssertionError included.
+        raise ValueError(str(error) or type(error).__name__) from None
 
 
 def _to_model(cls: type[Any], value: Any) -> Any:
