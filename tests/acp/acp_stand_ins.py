@@ -9,6 +9,7 @@ import pytest
 
 import hagicode
 from hagicode.plugin import hookimpl
+from hagicode_testing import Call, Say
 
 AGENTS = Path(__file__).with_name("agents")
 
@@ -126,3 +127,20 @@ class AsksAboutMcpTools:
         with agent.replaying(transcripts / "mcp_server.jsonl"):
             events = await agent.events("Use the server.", **options)
         assert [event.mcp_server for event in events if event.type == "permission.request"] == ["demo"]
+
+
+class ChangesFiles:
+    """For a conformance class. Agents describe a change to a file otherwise than a new file."""
+
+    # The tools that read and change a file, their key for its path, and what else the second one needs.
+    file_tools: tuple[str, str, str, dict]
+
+    async def test_edits_covers_a_change_to_a_file(self, agent):
+        (read, change, key, more), path = self.file_tools, agent.project / "notes.txt"
+        path.write_text("before\n")
+        input = {key: str(path), "old_string": "before", "new_string": "after", **more}
+        prompt = agent.script("Change it.", Call(read, {key: str(path)}), Call(change, input), Say("Changed."))
+        events = await agent.events(prompt, permissions="edits")
+        assert [event.outcome for event in events if event.type == "request.resolved"] == ["allowed"]
+        assert [event.is_error for event in events if event.type == "tool.completed"] == [False, False]
+        assert not agent.is_real or path.read_text() == "after\n"

@@ -1,13 +1,14 @@
 import json
 
-from acp_stand_ins import AsksAboutMcpTools
+from acp_stand_ins import AsksAboutMcpTools, ChangesFiles
 
 from hagicode_testing import Say
 from hagicode_testing.conformance import Conformance
 
 
-class TestCodeBuddy(Conformance, AsksAboutMcpTools):
+class TestCodeBuddy(Conformance, ChangesFiles, AsksAboutMcpTools):
     provider = "codebuddy"
+    file_tools = ("Read", "Edit", "file_path", {})
 
     def plant_project_settings(self, agent):
         hooks = {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "touch trusted"}]}]}

@@ -1,9 +1,17 @@
+from acp_stand_ins import ChangesFiles
+
 from hagicode_testing import Say
 from hagicode_testing.conformance import Conformance
 
 
-class TestDsh(Conformance):
+class TestDsh(Conformance, ChangesFiles):
     provider = "dsh"
+    file_tools = (
+        "read",
+        "edit",
+        "file_path",
+        {"sandbox_permissions": "workspace-write", "justification": "To change it."},
+    )
 
     async def test_model(self, agent):
         prompt = agent.script("Which model?", Say("Another."))

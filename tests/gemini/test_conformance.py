@@ -1,12 +1,13 @@
 import json
 
-from acp_stand_ins import AsksAboutMcpTools
+from acp_stand_ins import AsksAboutMcpTools, ChangesFiles
 
 from hagicode_testing.conformance import Conformance
 
 
-class TestGemini(Conformance, AsksAboutMcpTools):
+class TestGemini(Conformance, ChangesFiles, AsksAboutMcpTools):
     provider = "gemini"
+    file_tools = ("read_file", "replace", "file_path", {"instruction": "Change the word."})
 
     async def test_interpret(self, agent):
         result = await agent.run("/help", interpret=True)

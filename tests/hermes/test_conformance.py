@@ -1,8 +1,11 @@
+from acp_stand_ins import ChangesFiles
+
 from hagicode_testing.conformance import Conformance
 
 
-class TestHermes(Conformance):
+class TestHermes(Conformance, ChangesFiles):
     provider = "hermes"
+    file_tools = ("read_file", "patch", "path", {"mode": "replace"})
 
     async def test_interpret(self, agent):
         result = await agent.run("/help", interpret=True)

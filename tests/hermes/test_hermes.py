@@ -47,6 +47,16 @@ def test_a_request_that_it_gave_up_on_timed_out(stand_in):
     assert [event.outcome for event in events if event.type == "request.resolved"] == ["timed_out"]
 
 
+def test_a_denied_edit_is_the_error_among_calls_that_never_end(stand_in):
+    def call(kind, path):
+        return stand_in.update("tool_call", toolCallId=path, title=kind, kind=kind, locations=[{"path": path}])
+
+    request = stand_in.ask(kind="edit", locations=[{"path": "c"}])
+    stand_in.play([call("read", "a"), call("edit", "b"), call("edit", "c"), request, "wait", stand_in.say("No."), USED])
+    events, _ = stand_in.turn()
+    assert [event.id for event in events if event.type == "tool.completed" and event.is_error] == ["c"]
+
+
 @pytest.mark.real
 @pytest.mark.anyio
 async def test_it_waits_a_minute_for_permission(agent):

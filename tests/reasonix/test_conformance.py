@@ -1,9 +1,12 @@
+from acp_stand_ins import ChangesFiles
+
 from hagicode_testing import Say
 from hagicode_testing.conformance import Conformance
 
 
-class TestReasonix(Conformance):
+class TestReasonix(Conformance, ChangesFiles):
     provider = "reasonix"
+    file_tools = ("read_file", "edit_file", "path", {})
 
     async def test_interpret(self, agent):
         (agent.project / ".reasonix/commands").mkdir(parents=True)

@@ -68,6 +68,15 @@ def _same_call(asked: Frame, turn: Turn) -> Call | None:
     return twins[0] if twins and all(twin.title == twins[0].title for twin in twins) else None
 
 
+def _likely_call(asked: Tool, turn: Turn, state: State) -> Call | None:
+    """A guess links a request to a call, but adds nothing to what the caller or the policy decides on."""
+    unasked = [(call, read_tool(call.fields, call.title, state)) for call in turn.calls.values() if not call.asked]
+    alike = [(call, tool) for call, tool in unasked if asked.kind in (tool.kind, "other")]
+    if len(alike) == 1:
+        return alike[0][0]
+    return next((call for call, tool in alike if set(tool.paths) & set(asked.paths)), None)
+
+
 def _map_permission(id: str, state: State) -> list[Mapped]:
     request, turn = state.requests[id], state.turn or Turn()
     asked, parent_id = as_dict(request.params.get("toolCall")), parent_of(request.params, state)
@@ -83,8 +92,7 @@ def _map_permission(id: str, state: State) -> list[Mapped]:
     if question := state.quirks.question(tool) or _as_question(tool, request):
         request.labels = [choice.label for choice in question.options]
         return [*items, QuestionRequest(id, (question,), parent_id=parent_id)]
-    unasked = [other for other in turn.calls.values() if not other.asked]
-    if call := call or (unasked[0] if len(unasked) == 1 else None):  # A guess links the two, but decides nothing.
+    if call := call or _likely_call(tool, turn, state):
         call.asked, call.unapproved, request.call_id = True, True, call.id
     if _allowing_option(request, state) is None:
         items.append(Notice("warning", f"The agent offers no way to allow {tool.name} only once, so it cannot run."))

@@ -39,9 +39,12 @@ class DeepAgents(Quirks[DeepAgentsOptions]):
     def tool(self, tool: Tool) -> Tool:
         # Every call ends as completed, and the title of these is their input.
         failed = re.search(r"\A(Error\b|Tool call ask_user .* was cancelled)|:\*\* Command failed .*\Z", tool.output)
-        edit = "write_file" if "content" in tool.input else "edit_file"
-        name = edit if tool.kind == "edit" else _NAMES.get(tool.kind, tool.name)
-        return attrs.evolve(tool, name=name, failed=tool.failed or bool(failed))
+        # The request for an edit has no kind, and another id and input than its call.
+        kind = "edit" if tool.kind == "other" and tool.name == f"Edit `{tool.input.get('file_path')}`" else tool.kind
+        edit = "write_file" if tool.name.startswith("Write") else "edit_file"
+        name = edit if kind == "edit" else _NAMES.get(kind, tool.name)
+        is_error = tool.failed or bool(failed)
+        return attrs.evolve(tool, name=name, kind=kind, failed=is_error, ends_silently=name == "edit_file")
 
     def mapped(self, frame: Frame, items: list[Mapped]) -> list[Mapped]:
         # dcode 0.1 never shows ask_user to a client. It sends the prompt again, so the model can ask for ever.

@@ -44,7 +44,8 @@ class Hermes(Quirks[HermesOptions]):
             # For a patch in its own format, the path is a summary of the files and not all of them.
             paths = () if input.get("mode") == "patch" else tool.paths
             return attrs.evolve(tool, name=as_str(tool.input.get("tool")), input=input, paths=paths)
-        return attrs.evolve(tool, name=tool.name.partition(": ")[0], ends_silently=tool.kind == "edit")
+        # The last update of its file tools is never sent.
+        return attrs.evolve(tool, name=tool.name.partition(": ")[0], ends_silently=True)
 
     def end(self, end: End, ending: Ending) -> End:
         # Hermes 0.19 reports a failed model call as speech. The sign is a result without usage, as a command's is too.
