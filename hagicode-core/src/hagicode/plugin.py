@@ -15,7 +15,19 @@ from hagicode._secrets import masked, secrets_in
 from hagicode._tasks import call_handler
 from hagicode._wire.decoding import parse_frame
 from hagicode._wire.jsonrpc import CallFailed, JsonRpc, Reply
-from hagicode._wire.values import Frame, as_dict, as_dicts, as_float, as_int, as_list, as_str, kind_of_status, text_of
+from hagicode._wire.values import (
+    Frame,
+    as_dict,
+    as_dicts,
+    as_float,
+    as_int,
+    as_list,
+    as_str,
+    choices_of,
+    kind_of_status,
+    plan_step,
+    text_of,
+)
 
 __all__ = [
     "HOST_SERVER",
@@ -58,6 +70,7 @@ __all__ = [
     "as_list",
     "as_str",
     "call_handler",
+    "choices_of",
     "hookimpl",
     "kind_of_status",
     "load_image",
@@ -65,6 +78,7 @@ __all__ = [
     "masked",
     "option",
     "parse_frame",
+    "plan_step",
     "refuse_flags",
     "secrets_in",
     "text_of",

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from hagicode._events import Choice, PlanStep
 from hagicode._results import ErrorKind
 
 Frame = dict[str, Any]
@@ -42,6 +43,18 @@ def text_of(content: object) -> str:
     if isinstance(content, str):
         return content
     return "\n".join(text for block in as_dicts(content) if (text := as_str(block.get("text"))))
+
+
+def choices_of(options: object) -> tuple[Choice, ...]:
+    """A question's offered answers, from a list of objects with `label` and `description`."""
+    return tuple(Choice(as_str(item.get("label")), as_str(item.get("description"))) for item in as_dicts(options))
+
+
+def plan_step(text: object, status: object) -> PlanStep:
+    """A step from any of the spellings that CLIs use for its status."""
+    if status in ("in_progress", "inProgress"):
+        return PlanStep(as_str(text), "in_progress")
+    return PlanStep(as_str(text), "completed" if status in ("completed", "done") else "pending")
 
 
 def kind_of_status(status: int | None) -> ErrorKind:

@@ -1,11 +1,9 @@
 """Claude Code's stream-json frames as events."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Literal
 
 from hagicode import (
     Notice,
-    PlanStep,
     PlanUpdate,
     SessionStarted,
     TextDelta,
@@ -27,6 +25,7 @@ from hagicode.plugin import (
     as_int,
     as_str,
     hookimpl,
+    plan_step,
     text_of,
 )
 from hagicode_claude_code import _ending
@@ -45,7 +44,6 @@ _QUIET_SYSTEM_FRAMES = (
     "permission_denied",
     "commands_changed",
 )
-_STEP_STATES: dict[str, Literal["in_progress", "completed"]] = {"in_progress": "in_progress", "completed": "completed"}
 
 
 @hookimpl
@@ -109,10 +107,7 @@ def _on_tool_use(block: Frame, parent: str | None, state: State) -> Iterator[Map
         state.subagent_calls[id] = parent
     yield ToolCall(id, name, TOOL_KINDS.get(name, "other"), input, parent_id=parent)
     if name == "TodoWrite":
-        steps = [
-            PlanStep(as_str(todo.get("content")), _STEP_STATES.get(as_str(todo.get("status")), "pending"))
-            for todo in as_dicts(input.get("todos"))
-        ]
+        steps = [plan_step(todo.get("content"), todo.get("status")) for todo in as_dicts(input.get("todos"))]
         yield PlanUpdate(tuple(steps), parent_id=parent)
 
 

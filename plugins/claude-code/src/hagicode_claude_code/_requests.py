@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from hagicode import Allow, Choice, Deny, PermissionRequest, Question, QuestionRequest
-from hagicode.plugin import Answer, Frame, Mapped, Request, Send, ToolKind, as_dict, as_dicts, as_str
+from hagicode import Allow, Deny, PermissionRequest, Question, QuestionRequest
+from hagicode.plugin import Answer, Frame, Mapped, Request, Send, ToolKind, as_dict, as_dicts, as_str, choices_of
 from hagicode_claude_code._state import State
 
 TOOL_KINDS: dict[str, ToolKind] = {
@@ -58,9 +58,11 @@ def _server_of(tool: str, state: State) -> str | None:
 
 
 def _question(asked: Frame) -> Question:
-    choices = [Choice(as_str(o.get("label")), as_str(o.get("description"))) for o in as_dicts(asked.get("options"))]
     return Question(
-        as_str(asked.get("question")), as_str(asked.get("header")), tuple(choices), bool(asked.get("multiSelect"))
+        as_str(asked.get("question")),
+        as_str(asked.get("header")),
+        choices_of(asked.get("options")),
+        bool(asked.get("multiSelect")),
     )
 
 

@@ -45,7 +45,12 @@ def _is_wanted(item: pytest.Item, config: pytest.Config) -> bool:
         return not needs_cli
     if _parameters(item).get("anyio_backend") == "trio" and not config.getoption("--trio"):
         return False
-    return needs_cli or ("agent" in getattr(item, "fixturenames", ()) and not item.get_closest_marker("replay"))
+    return needs_cli or (_uses_agent_fixture(item) and not item.get_closest_marker("replay"))
+
+
+def _uses_agent_fixture(item: pytest.Item) -> bool:
+    """A plain parameter named `agent` counts among the fixture names too, but brings no `transcripts`."""
+    return {"agent", "transcripts"} <= set(getattr(item, "fixturenames", ()))
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
