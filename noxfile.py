@@ -12,6 +12,9 @@ nox.options.default_venv_backend = "uv"
 nox.options.allow_parallel = True
 nox.options.parallel = os.cpu_count()
 
+# Tests start many interpreters, and benchmarks should import as an installed package does.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 FOLDERS = {"core": Path("hagicode-core")} | {
     path.parent.name: path.parent for path in sorted(Path("plugins").glob("*/pyproject.toml"))
 }
@@ -115,6 +118,6 @@ def bench(session: nox.Session) -> None:
 def build(session: nox.Session) -> None:
     """Builds every package into dist/, checks each, and installs some outside the checkout."""
     session.run("uv", "build", "--quiet", "--all-packages", "--clear", "--out-dir=dist", external=True)
-    session.install("--quiet", "--group=test", "twine==6.2.0")
+    session.install("--quiet", "--group=test", "twine==7.0.0")
     session.run("twine", "check", "--strict", "dist/*.whl", "dist/*.tar.gz", silent=True)
     session.run("pytest", "-q", "-p", "no:cacheprovider", "tests/packaging/check_packages.py")

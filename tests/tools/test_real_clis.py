@@ -13,7 +13,7 @@ SMOKE = ("claude-code", "codex")
 PROVIDERS = [
     pytest.param(provider.name, marks=[pytest.mark.smoke] * (provider.name in SMOKE))
     for provider in hagicode.providers()
-    if provider.offline and provider.install and not provider.caveat
+    if provider.offline and provider.install and provider.name != "qodercli"  # It needs a login.
 ]
 pytestmark = [pytest.mark.anyio, pytest.mark.real]
 on_every_cli = pytest.mark.parametrize("agent", PROVIDERS, indirect=True)

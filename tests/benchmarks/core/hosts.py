@@ -38,6 +38,7 @@ async def claude_sdk(prompt):
 
 async def acp_sdk(prompt):
     import acp
+    import acp.schema
 
     wanted, count, all_seen = int(prompt.split()[1]), 0, asyncio.Event()
 
@@ -51,7 +52,9 @@ async def acp_sdk(prompt):
     async with acp.spawn_agent_process(Client(), CLI) as (connection, _):
         await connection.initialize(protocol_version=1)
         session = await connection.new_session(cwd=os.getcwd(), mcp_servers=[])
-        await connection.prompt(session_id=session.session_id, prompt=[acp.text_block(prompt)])
+        await connection.prompt(
+            session_id=session.session_id, prompt=[acp.schema.TextContentBlock(type="text", text=prompt)]
+        )
         await all_seen.wait()
     return count
 
