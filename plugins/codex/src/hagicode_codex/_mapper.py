@@ -7,7 +7,6 @@ import attrs
 
 from hagicode import (
     Notice,
-    PlanStep,
     PlanUpdate,
     SessionStarted,
     TextDelta,
@@ -20,7 +19,20 @@ from hagicode import (
     WorkItem,
     WorkSnapshot,
 )
-from hagicode.plugin import Alarm, End, Frame, Mapped, NextMessage, Withdraw, as_dict, as_dicts, as_int, as_list, as_str
+from hagicode.plugin import (
+    Alarm,
+    End,
+    Frame,
+    Mapped,
+    NextMessage,
+    Withdraw,
+    as_dict,
+    as_dicts,
+    as_int,
+    as_list,
+    as_str,
+    plan_step,
+)
 from hagicode_codex._errors import failure_of, retry_of
 from hagicode_codex._requests import map_request
 from hagicode_codex._state import State, Turn
@@ -46,7 +58,6 @@ _QUIET_METHODS = (
     "turn/moderationMetadata",
 )
 _QUIET_ITEMS = ("userMessage", "hookPrompt", "functionCallOutput")
-_STEP_STATUS: dict[str, Literal["in_progress", "completed"]] = {"inProgress": "in_progress", "completed": "completed"}
 _WORK_STATUS: dict[str, Literal["completed", "stopped"]] = {"completed": "completed", "interrupted": "stopped"}
 
 
@@ -100,7 +111,8 @@ def _notification(method: str, params: dict[str, Any], state: State) -> list[Map
         case "turn/completed":
             return list(_turn_completed(thread, as_dict(params.get("turn")), state))
         case "turn/plan/updated":
-            return [PlanUpdate(tuple(map(_plan_step, as_dicts(params.get("plan")))), parent_id=parent)]
+            steps = (plan_step(step.get("step"), step.get("status")) for step in as_dicts(params.get("plan")))
+            return [PlanUpdate(tuple(steps), parent_id=parent)]
         case "thread/tokenUsage/updated":
             return _usage(thread, params, state)
         case "serverRequest/resolved":
@@ -125,10 +137,6 @@ def _warning(message: str, state: State) -> list[Mapped]:
         return []
     state.warnings.add(message)
     return [Notice("warning", message)]
-
-
-def _plan_step(step: dict[str, Any]) -> PlanStep:
-    return PlanStep(as_str(step.get("step")), _STEP_STATUS.get(as_str(step.get("status")), "pending"))
 
 
 def _usage(thread: str, params: dict[str, Any], state: State) -> list[Mapped]:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from hagicode import Allow, Choice, Notice, PermissionRequest, Question, QuestionRequest, Unrecognized
-from hagicode.plugin import Answer, Frame, Mapped, Request, Send, as_dict, as_dicts, as_str
+from hagicode import Allow, Notice, PermissionRequest, Question, QuestionRequest, Unrecognized
+from hagicode.plugin import Answer, Frame, Mapped, Request, Send, as_dict, as_dicts, as_str, choices_of
 from hagicode_codex._state import State
 from hagicode_codex._tools import changed_paths, mcp_name
 
@@ -59,9 +59,7 @@ def _request_of(id: str, method: str, params: dict[str, Any], state: State) -> R
 
 
 def _question(asked: dict[str, Any]) -> Question:
-    offered = as_dicts(asked.get("options"))
-    choices = tuple(Choice(as_str(choice.get("label")), as_str(choice.get("description"))) for choice in offered)
-    return Question(as_str(asked.get("question")), as_str(asked.get("header")), choices)
+    return Question(as_str(asked.get("question")), as_str(asked.get("header")), choices_of(asked.get("options")))
 
 
 def answer_frames(request: Request, answer: Answer, state: State) -> list[Frame]:

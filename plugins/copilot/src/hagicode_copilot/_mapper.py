@@ -1,12 +1,11 @@
 """Frames of Copilot's SDK server to events."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any
 
 from hagicode import (
     Deny,
     Notice,
-    PlanStep,
     PlanUpdate,
     SessionStarted,
     TextDelta,
@@ -33,6 +32,7 @@ from hagicode.plugin import (
     as_int,
     as_str,
     kind_of_status,
+    plan_step,
 )
 from hagicode_copilot._requests import answer_frames, decline_open_questions, permission_of, question_of
 from hagicode_copilot._state import State
@@ -66,7 +66,6 @@ _ERROR_KINDS: dict[str, ErrorKind] = {
     "quota": "rate_limit",
     "rate_limit": "rate_limit",
 }
-_STEP_STATUS: dict[str, Literal["in_progress", "completed"]] = {"in_progress": "in_progress", "done": "completed"}
 
 
 def map_frame(frame: Frame, state: State) -> Iterable[Mapped]:
@@ -106,14 +105,11 @@ def _reply(frame: Frame, state: State) -> list[Mapped]:
         state.session = session
         return [SessionStarted(session, resumed=method == "session.resume"), reply]
     if method == _READ_PLAN and not reply.error:
-        return [PlanUpdate(tuple(map(_plan_step, as_dicts(result.get("rows")))))]
+        steps = (plan_step(row.get("title"), row.get("status")) for row in as_dicts(result.get("rows")))
+        return [PlanUpdate(tuple(steps))]
     if method == _DECISION and reply.error:  # The tool would wait for ever.
         return [End(TurnError("protocol", f"Copilot refused a decision: {reply.error.message}"), retire=True)]
     return [reply]
-
-
-def _plan_step(row: dict[str, Any]) -> PlanStep:
-    return PlanStep(as_str(row.get("title")), _STEP_STATUS.get(as_str(row.get("status")), "pending"))
 
 
 def _lifecycle(kind: str, data: dict[str, Any], state: State) -> list[Mapped] | None:

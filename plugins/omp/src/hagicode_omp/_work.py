@@ -4,10 +4,8 @@ from typing import Any
 
 import attrs
 
-from hagicode import PlanStep, PlanUpdate, WorkItem, WorkSnapshot
-from hagicode.plugin import Frame, Mapped, as_dict, as_dicts, as_str
-
-_STEP_STATUS: dict[str, Any] = {"in_progress": "in_progress", "completed": "completed"}
+from hagicode import PlanUpdate, WorkItem, WorkSnapshot
+from hagicode.plugin import Frame, Mapped, as_dict, as_dicts, as_str, plan_step
 
 
 class Jobs:
@@ -40,9 +38,5 @@ def plan_in(details: Frame) -> list[Mapped]:
     if "phases" not in details:
         return []
     tasks = [task for phase in as_dicts(details["phases"]) for task in as_dicts(phase.get("tasks"))]
-    steps = [
-        PlanStep(as_str(task.get("content")), _STEP_STATUS.get(as_str(task.get("status")), "pending"))
-        for task in tasks
-        if task.get("status") != "abandoned"
-    ]
+    steps = [plan_step(task.get("content"), task.get("status")) for task in tasks if task.get("status") != "abandoned"]
     return [PlanUpdate(tuple(steps))]

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
-from hagicode import Choice, PermissionRequest, TextDelta, ThoughtDelta, ToolCall, ToolResult, Usage
-from hagicode.plugin import HOST_SERVER, Frame, Mapped, ToolKind, Withdraw, as_dict, as_dicts, as_float, as_int, as_str
+from hagicode import PermissionRequest, TextDelta, ThoughtDelta, ToolCall, ToolResult, Usage
+from hagicode.plugin import HOST_SERVER, Frame, Mapped, ToolKind, Withdraw, as_dict, as_float, as_int, as_str
 from hagicode_opencode._state import Asked, Call, State
 
 _KINDS: dict[str, ToolKind] = {
@@ -89,10 +88,6 @@ def _safe(name: str) -> str:
 def settled(state: State, id: object) -> list[Mapped]:
     """Somebody else answered, or a denial took the session's other requests along."""
     return [Withdraw(as_str(id))] if state.asked.pop(as_str(id), None) else []
-
-
-def choices(options: Any) -> tuple[Choice, ...]:
-    return tuple(Choice(as_str(item.get("label")), as_str(item.get("description"))) for item in as_dicts(options))
 
 
 def usage(step: Frame) -> Usage:

@@ -5,7 +5,6 @@ from hagicode import (
     Deny,
     Notice,
     PermissionRequest,
-    PlanStep,
     PlanUpdate,
     Question,
     QuestionRequest,
@@ -26,7 +25,9 @@ from hagicode.plugin import (
     as_int,
     as_list,
     as_str,
+    choices_of,
     kind_of_status,
+    plan_step,
 )
 from hagicode_opencode import _mapping
 from hagicode_opencode._state import Asked, Call, State, Turn, request, session_of
@@ -65,7 +66,8 @@ def map_event(frame: Frame, state: State) -> list[Mapped]:
             return _mapping.settled(state, data.get("requestID"))
         case "todo.updated":
             todos = [todo for todo in as_dicts(data.get("todos")) if todo.get("status") != "cancelled"]
-            return [PlanUpdate(tuple(map(_plan_step, todos)), parent_id=parent)]
+            steps = (plan_step(todo.get("content"), todo.get("status")) for todo in todos)
+            return [PlanUpdate(tuple(steps), parent_id=parent)]
         case "session.compacted":
             return [Notice("compaction", "The conversation was compacted.", parent_id=parent)]
     return [] if kind.startswith(_USELESS) else [Unrecognized(frame)]
@@ -192,17 +194,12 @@ def _question(data: Frame, state: State, parent: str | None) -> QuestionRequest:
         Question(
             as_str(item.get("question")),
             as_str(item.get("header")),
-            _mapping.choices(item.get("options")),
+            choices_of(item.get("options")),
             item.get("multiple") is True,
         )
         for item in as_dicts(data.get("questions"))
     )
     return QuestionRequest(id, tuple(questions), parent_id=parent)
-
-
-def _plan_step(todo: Frame) -> PlanStep:
-    text, status = as_str(todo.get("content")), todo.get("status")
-    return PlanStep(text, status) if status == "in_progress" or status == "completed" else PlanStep(text)
 
 
 def abort(state: State) -> Frame:

@@ -17,6 +17,7 @@ from hagicode.plugin import (
     as_int,
     as_list,
     as_str,
+    choices_of,
     kind_of_status,
     parse_frame,
     text_of,
@@ -176,7 +177,7 @@ def _form(form: Frame, state: State, parent: str | None) -> QuestionRequest:
         Question(
             as_str(field.get("description") or field.get("title") or field.get("key")),
             as_str(field.get("title")),
-            _mapping.choices(field.get("options")),
+            choices_of(field.get("options")),
             field.get("type") == "multiselect",
         )
         for field in fields

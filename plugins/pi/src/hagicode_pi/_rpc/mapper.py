@@ -2,7 +2,6 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from hagicode import (
-    Choice,
     Notice,
     PermissionRequest,
     Question,
@@ -29,6 +28,7 @@ from hagicode.plugin import (
     as_dict,
     as_dicts,
     as_str,
+    choices_of,
     parse_frame,
     text_of,
 )
@@ -272,10 +272,7 @@ class RpcMapper:
             Question(
                 as_str(question.get("question")),
                 as_str(question.get("header")),
-                tuple(
-                    Choice(as_str(choice.get("label")), as_str(choice.get("description")))
-                    for choice in as_dicts(question.get("options"))
-                ),
+                choices_of(question.get("options")),
                 question.get(multi_key) is True,
             )
             for question in as_dicts(questions)
