@@ -65,7 +65,9 @@ def test_four_packages_install_alone_and_run_a_turn(installer, source, repositor
     if source == "wheels":
         packages = [built(name, ".whl") for name in CHOSEN]
     else:
-        packages = [f"hagicode-{name} @ git+{repository.as_uri()}#subdirectory={FOLDERS[name]}" for name in CHOSEN]
+        packages = [
+            f"hagicode-{name} @ git+file://localhost{repository}#subdirectory={FOLDERS[name]}" for name in CHOSEN
+        ]
     python = tmp_path / "venv/bin/python"
     if installer == "pip":
         run(sys.executable, "-m", "venv", tmp_path / "venv")
