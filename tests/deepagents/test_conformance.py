@@ -1,3 +1,4 @@
+import pytest
 from acp_stand_ins import ChangesFiles
 
 from hagicode_testing.conformance import Conformance
@@ -6,3 +7,9 @@ from hagicode_testing.conformance import Conformance
 class TestDeepAgents(Conformance, ChangesFiles):
     provider = "deepagents"
     file_tools = ("read_file", "edit_file", "file_path", {})
+
+    @pytest.mark.real
+    async def test_huge_prompt(self, agent):
+        """dcode puts a very long prompt in a file, and tells the model where."""
+        await agent.run(f"A long one: {'lorem 漢字 ' * 30_000}end.")
+        assert any("too large" in request.text and "A long one:" in request.text for request in agent.model.requests)

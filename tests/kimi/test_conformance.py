@@ -1,3 +1,4 @@
+import pytest
 from acp_stand_ins import AsksAboutMcpTools, ChangesFiles
 
 from hagicode_testing.conformance import Conformance
@@ -10,3 +11,10 @@ class TestKimi(Conformance, ChangesFiles, AsksAboutMcpTools):
     async def test_interpret(self, agent):
         result = await agent.run("/help", interpret=True)
         assert result.text not in ("", "pong") and not agent.model.requests
+
+    @pytest.mark.real
+    async def test_huge_prompt(self, agent):
+        """Kimi compacts a prompt that does not fit the model's context, so this model gets a larger one."""
+        config = agent.home / ".kimi-code/config.toml"
+        config.write_text(config.read_text().replace("200000", "20000000"))
+        await super().test_huge_prompt(agent)
