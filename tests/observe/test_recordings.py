@@ -112,4 +112,4 @@ def test_a_captured_opencode_screen_never_gives_an_earlier_answer(command):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_recording_holds_no_path_of_the_machine_that_made_it(command):
-    assert not re.search(r"/root|/work|/tmp/(?!claude-|project/)|agent-clis|not-a-key", json.dumps(recording(command)))
+    assert not re.search(r"/root|/work|/tmp/(?!claude-|project/)|-clis/|not-a-key", json.dumps(recording(command)))

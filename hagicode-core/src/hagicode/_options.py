@@ -62,7 +62,7 @@ class Options:
     resume: str | None = field(default=None, metadata=option("Continue this conversation.", per_lease=True))
     session_id: str | None = field(default=None, metadata=option("The id for a new conversation.", per_lease=True))
     permissions: Literal["ask", "edits", "allow"] = field(
-        default="ask", metadata=option("What runs without asking: nothing, edits inside cwd, or everything.")
+        default="ask", metadata=option("What hagicode approves by itself: nothing, edits inside cwd, or everything.")
     )
     on_permission: PermissionHandler | None = field(
         default=None, metadata=option("Decides permission requests.", per_lease=True)

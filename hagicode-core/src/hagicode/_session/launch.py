@@ -64,7 +64,9 @@ async def _with_host_tools(
         raise InvalidOption(f"The MCP server name {HOST_SERVER!r} is reserved; choose another.")
     serving = setup.hook.serve_tools(tools=tools, scratch=scratch)
     if serving is None:
-        raise Unsupported("No plugin serves `tools` over MCP. Install hagicode-tools.")
+        raise Unsupported(
+            "No plugin serves `tools` over MCP. Install hagicode-tools, from plugins/tools of the repository."
+        )
     server = await stack.enter_async_context(serving)
     return attrs.evolve(options, tools=tools, mcp_servers={**options.mcp_servers, HOST_SERVER: server})
 

@@ -86,7 +86,7 @@ class Setup:
             return ()
         tools: Sequence[HostTool] | None = self.hook.describe_tools(functions=self.options.tools)
         if tools is None:
-            raise Unsupported("`tools` needs a plugin. Install hagicode-tools.")
+            raise Unsupported("`tools` needs a plugin. Install hagicode-tools, from plugins/tools of the repository.")
         return tuple(tools)
 
     def mapper(self) -> Callable[[Frame, Any], Iterable[Mapped] | None]:
@@ -128,7 +128,7 @@ class Setup:
             return None
         described: OutputType | None = self.hook.describe_output(output=output)
         if described is None:
-            raise Unsupported("`output` needs a plugin. Install hagicode-tools.")
+            raise Unsupported("`output` needs a plugin. Install hagicode-tools, from plugins/tools of the repository.")
         return described
 
 

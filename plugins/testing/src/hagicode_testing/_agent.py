@@ -113,10 +113,10 @@ class Agent:
                 await anyio.sleep(0.01)
         await anyio.sleep(0.3 if self.is_real else 0.03)  # For the frames that were written just before.
         if self._recorder is not None:
-            self._recorder.note_file(name)
+            self._recorder._note_file(name)
 
     @contextlib.contextmanager
-    def checked(self, *, fuzz_seed: str | None) -> Iterator[None]:
+    def _checked(self, *, fuzz_seed: str | None) -> Iterator[None]:
         checks: list[TurnRules | MapperFuzz] = [TurnRules()]
         if fuzz_seed is not None:
             checks.append(MapperFuzz(self._manager.hook.map_event, fuzz_seed))
@@ -126,7 +126,7 @@ class Agent:
         assert not problems, "\n".join(problems[:5])
 
     @contextlib.contextmanager
-    def recording(self, transcript: Path) -> Iterator[None]:
+    def _recording(self, transcript: Path) -> Iterator[None]:
         self._recorder = Recorder(transcript, clip=_CLIP)
         self._plugins.append(self._recorder)
         yield
@@ -145,7 +145,7 @@ class Agent:
                 self._plugins = outer
 
     @contextlib.contextmanager
-    def unrecorded(self, transcript: Path) -> Iterator[None]:
+    def _unrecorded(self, transcript: Path) -> Iterator[None]:
         self._plugins.append(Unrecorded(transcript))
         yield
 

@@ -120,7 +120,7 @@ class _FakeDriver(Driver[Options, _State]):
     async def _say(self, step: Say, latest: str) -> None:
         if step.think:
             self.wire.emit(hagicode.ThoughtDelta(step.think))
-        for piece in step.pieces(latest):
+        for piece in step._pieces(latest):
             await anyio.sleep(step.delay)
             self.wire.emit(hagicode.TextDelta(piece))
 

@@ -88,11 +88,11 @@ def agent(request: pytest.FixtureRequest, tmp_path: Path, transcripts: Path) -> 
         plugins = _setting(request, "PLUGINS", ())
         agent = Agent(name, tmp_path, model, command=_setting(request, "COMMAND"), is_real=is_real, plugins=plugins)
         # Not on trio, so that the core's direct call of the mapper is tested too.
-        stack.enter_context(agent.checked(fuzz_seed=None if is_real or on_trio else item.name))
+        stack.enter_context(agent._checked(fuzz_seed=None if is_real or on_trio else item.name))
         if not is_real:
-            stack.enter_context(agent.replaying(transcript) if transcript.exists() else agent.unrecorded(transcript))
+            stack.enter_context(agent.replaying(transcript) if transcript.exists() else agent._unrecorded(transcript))
         elif request.config.getoption("--record") and not on_trio and not item.get_closest_marker("real"):
-            stack.enter_context(agent.recording(transcript))
+            stack.enter_context(agent._recording(transcript))
         yield agent
 
 

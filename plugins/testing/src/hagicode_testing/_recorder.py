@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -55,9 +56,11 @@ class Recorder:
         paths = places(launch.cwd, launch.scratch, launch.env, executable)
         names = {path: name for name, path in reversed(paths.items())}
         any_path = re.compile("|".join(rf"{re.escape(path)}(?!\w)" for path in sorted(names, key=len, reverse=True)))
-        unfinished_line = ""
+        unfinished_line, hostname = "", socket.gethostname()
 
         def anonymous(text: str) -> str:
+            if text == hostname:
+                return "<hostname>"
             for secret in launch.secrets:
                 text = text.replace(secret, "<secret>")
             return any_path.sub(lambda match: names[match[0]], text)
@@ -83,7 +86,7 @@ class Recorder:
         write("start", {"program": Path(executable).name if executable else None, "args": launch.argv[1:]})
         return tap
 
-    def note_file(self, name: str) -> None:
+    def _note_file(self, name: str) -> None:
         """Says that the agent has created `name` in its folder by now. A replay creates it at the same point."""
         self._write({"process": self._processes - 1, "dir": "file", "data": name})
 

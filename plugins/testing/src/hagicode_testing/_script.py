@@ -20,7 +20,7 @@ class Say:
     delay: float = attrs.field(default=0, kw_only=True)
     repeat: int | None = attrs.field(default=None, kw_only=True)
 
-    def pieces(self, result: str = "") -> list[str]:
+    def _pieces(self, result: str = "") -> list[str]:
         text = self.text.replace("{result}", result)
         return re.findall(r"\s*\S+|\s+", text) if self.repeat is None else [text] * self.repeat
 
@@ -107,7 +107,7 @@ class Scripts:
                 return Speech([found[0] if found else "NOT-FOUND"])
             case Call() as call:
                 # A request without tools is a side job of the CLI, such as a title.
-                return Speech(Say(call.say).pieces(), call=call) if offers_tools else Speech(["untitled"])
+                return Speech(Say(call.say)._pieces(), call=call) if offers_tools else Speech(["untitled"])
             case Say() as say:
                 results = [message.text for message in since if message.role == "tool"]
-                return Speech(say.pieces(results[-1] if results else ""), say.think, delay=say.delay)
+                return Speech(say._pieces(results[-1] if results else ""), say.think, delay=say.delay)

@@ -4,6 +4,7 @@ import pytest
 
 from hagicode_testing._scenarios.common_options import OptionScenarios
 from hagicode_testing._scenarios.conversation import ConversationScenarios
+from hagicode_testing._scenarios.extras import ExtraScenarios
 from hagicode_testing._scenarios.faults import FaultScenarios
 from hagicode_testing._scenarios.prompts import PromptScenarios
 from hagicode_testing._scenarios.requests import RequestScenarios
@@ -14,7 +15,13 @@ __all__ = ["Conformance"]
 
 @pytest.mark.anyio
 class Conformance(
-    ConversationScenarios, RequestScenarios, PromptScenarios, OptionScenarios, StoppingScenarios, FaultScenarios
+    ConversationScenarios,
+    RequestScenarios,
+    PromptScenarios,
+    OptionScenarios,
+    ExtraScenarios,
+    StoppingScenarios,
+    FaultScenarios,
 ):
     """Subclass it as `class TestMine(Conformance): provider = "mine"`.
 
