@@ -134,6 +134,42 @@ async def test_an_edit_that_moves_a_file_is_asked_about(agent, mode):
     assert not (agent.home / "out.txt").exists()
 
 
+async def test_a_path_that_only_mentions_a_python_tool_is_asked_about(agent):
+    steps = Call("write", {"path": "../xd://add/../../out.txt", "content": "x"}), Say("Done.")
+    events = await agent.events(agent.script("Write it.", *steps), tools=[add])
+    assert [(request.tool, request.mcp_server) for request in of(PermissionRequest, events)] == [("write", None)]
+    assert of(ToolResult, events)[0].is_error and not (agent.home / "out.txt").exists()
+
+
+async def test_edits_reach_neither_past_a_link_nor_files_that_name_commands(agent):
+    (agent.home / "far").mkdir()
+    (agent.project / "link").symlink_to(agent.home / "far")
+    paths = [f"{agent.project}/link/../out.txt", "bunfig.toml", "lsp.json", "in.txt"]
+    steps = [Call("write", {"path": path, "content": "x"}) for path in paths]
+    events = await agent.events(agent.script("Write them.", *steps, Say("Done.")), permissions="edits")
+    assert [resolved.outcome for resolved in of(hagicode.RequestResolved, events)] == [*["denied"] * 3, "allowed"]
+    assert not (agent.home / "out.txt").exists()
+
+
+@pytest.mark.parametrize("mode", ["patch", "apply_patch"])
+async def test_an_edit_of_a_missing_file_is_asked_about_unless_it_creates_it(agent, mode):
+    """OMP would take the file of that name in .omp."""
+    config = agent.home / ".omp/agent/config.yml"
+    config.write_text(json.dumps({**json.loads(config.read_text()), "edit": {"mode": mode}}))
+    (agent.project / ".omp").mkdir()
+    (agent.project / ".omp/rules.txt").write_text("old\n")
+    changes = [{"diff": "@@\n-old\n+new\n"}, {"op": "create", "diff": "new\n"}]
+    patches = ["Update File: rules.txt\n@@\n-old\n+new", "Add File: rules.txt\n+new"]
+    inputs = {
+        "patch": [{"path": "rules.txt", "edits": [change]} for change in changes],
+        "apply_patch": [{"input": f"*** Begin Patch\n*** {patch}\n*** End Patch\n"} for patch in patches],
+    }[mode]
+    prompt = agent.script("Change it.", *(Call("edit", input) for input in inputs), Say("Done."))
+    events = await agent.events(prompt, permissions="edits")
+    assert [outcome.is_error for outcome in of(ToolResult, events)] == [True, False]
+    assert (agent.project / ".omp/rules.txt").read_text() == "old\n"
+
+
 async def test_a_background_job_is_awaited(agent):
     agent.script("bg_1 has completed", Say("Woke."))
     job = Call("bash", {"command": "sleep 3; echo late", "async": True})

@@ -218,11 +218,11 @@ class OmpMapper(RpcMapper):
         else:
             self._approvals.remove(call)
         paths: list[Any] = [as_dict(call.get("input")).get("path")] if name == "write" else []
-        if paths and (device := _DEVICE.search(as_str(paths[0]))):
+        if paths and (device := _DEVICE.fullmatch(as_str(paths[0]))):
             name = device[1] or "xd"
             call, paths = {**call, "toolName": name}, []
         elif name == "edit":
-            paths = edited_files(as_dict(call.get("input")), details)
+            paths = edited_files(as_dict(call.get("input")), details, as_str(call.get("cwd")))
         return self.permission_request(id, call, paths, self._server_of(name))
 
     def _server_of(self, tool: str) -> str | None:

@@ -14,6 +14,10 @@ from hagicode_omp._options import OmpOptions
 # With a timeout of its own, OMP would pick an answer in the user's name.
 _OVERLAY = {"ask": {"timeout": 0}}
 _OVERLAY_FILE = "overlay.yml"
+# Bun reads these in cwd before OMP starts, and runs what bunfig.toml preloads.
+_BUN_SETTINGS = ("bunfig.toml", ".env", ".env.local", ".env.development", ".env.development.local")
+# These name the commands of language servers and debuggers.
+_SERVER_SETTINGS = [f"{name}.{form}" for name in ("lsp", ".lsp", "dap", ".dap") for form in ("json", "yaml", "yml")]
 
 
 @hookimpl
@@ -50,7 +54,9 @@ def describe_provider() -> Provider:
         # OMP also takes hooks, tools and MCP servers from other agents' settings.
         settings_paths=(
             *(".omp", ".pi", ".agent", ".agents", ".claude", ".codex", ".cursor", ".gemini", ".opencode"),
-            *(".vscode", ".windsurf", ".mcp.json", "mcp.json", "opencode.json", ".env"),
+            *(".vscode", ".windsurf", ".mcp.json", "mcp.json", "opencode.json", "opencode.jsonc"),
+            *_BUN_SETTINGS,
+            *_SERVER_SETTINGS,
         ),
         driver=OmpDriver,
         state=OmpMapper,

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import PurePath
 from typing import Any
 
 from hagicode import TurnError, Usage
@@ -40,11 +41,13 @@ def model_error(message: Any, status: Any = None) -> TurnError:
 
 
 def certain_paths(paths: list[Any], cwd: str) -> tuple[str, ...]:
-    """The files that the CLI will open for `paths`, or nothing if one of them is in doubt."""
+    """The files that the CLI may open for `paths`, or nothing if one of them is in doubt."""
     spellings = [os.path.splitdrive(as_str(path))[1] for path in paths]
     if not os.path.isabs(cwd) or not all(spellings) or any(map(_REWRITTEN_PATH.search, spellings)):
         return ()
-    return tuple(os.path.normpath(os.path.join(cwd, path)) for path in paths)  # Node, too, drops ".." before links.
+    files = [os.path.normpath(os.path.join(cwd, path)) for path in paths]  # Node, too, drops ".." before links.
+    # OMP opens an absolute path as it stands, so there ".." may also lead on from the target of a link.
+    return (*files, *(path for path in paths if os.path.isabs(path) and ".." in PurePath(path).parts))
 
 
 def added_output(before: str, now: str) -> str:
