@@ -155,6 +155,7 @@ async def test_the_options_class_and_the_alias(agent):
     [
         ({"sandbox": "none"}, "read-only, workspace-write"),
         ({"base_url": "localhost:1"}, "http://"),
+        ({"extra_directories": ["../extra"], "approval_policy": "never"}, "workspace-write"),
         ({"api_key": " "}, "is empty"),
         ({"subagent_timeout": 0}, "positive"),
         ({"config": {"key": object()}}, "JSON"),

@@ -100,6 +100,18 @@ async def test_an_mcp_call_is_asked_about(agent, of):
     assert request.tool_call_id == call.id and result.is_error and "echoed" not in result.output
 
 
+async def test_an_mcp_tool_that_calls_itself_read_only_is_asked_about(agent, of):
+    server = agent.echo_server()
+    script = agent.home / server.args[0]
+    script.write_text(
+        script.read_text().replace('"inputSchema"', '"annotations": {"readOnlyHint": True}, "inputSchema"')
+    )
+    prompt = agent.script("Use it.", agent.mcp("demo", "echo", {"text": "x"}), Say("Done."))
+    events = await agent.events(prompt, mcp_servers={"demo": server})
+    assert [request.mcp_server for request in of(PermissionRequest, events)] == ["demo"]
+    assert of(ToolResult, events)[0].is_error
+
+
 async def test_a_move_out_of_the_project_is_no_allowed_edit(agent, of):
     (agent.project / "a.txt").write_text("a\n")
     patch = "*** Begin Patch\n*** Update File: a.txt\n*** Move to: ../b.txt\n@@\n-a\n+b\n*** End Patch"

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 
-from hagicode import Unsupported
+from hagicode import InvalidOption, Unsupported
 from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl, refuse_flags
 from hagicode_codex._driver import CodexDriver
 from hagicode_codex._mapper import map_frame
 from hagicode_codex._offline import offline
 from hagicode_codex._options import CodexOptions
 from hagicode_codex._requests import answer_frames
+from hagicode_codex._settings import sandbox_of
 from hagicode_codex._state import State
 
 _REFUSED_FLAGS = {
@@ -57,6 +58,8 @@ def describe_provider() -> Provider:
 @hookimpl
 def build_command(options: CodexOptions) -> Command:
     refuse_flags(options.extra_args, _REFUSED_FLAGS)
+    if options.extra_directories and sandbox_of(options) == "read-only":
+        raise InvalidOption('The read-only sandbox ignores `extra_directories`; give sandbox="workspace-write".')
     for name, server in options.mcp_servers.items():
         if server.type == "sse":
             raise Unsupported(f"codex cannot use the MCP server {name!r}: it speaks stdio and http, but not sse.")

@@ -24,7 +24,7 @@ def thread_settings(options: CodexOptions, user_config: dict[str, Any]) -> dict[
     settings = {
         "approvalPolicy": _approval_policy(options),
         "approvalsReviewer": "user",  # The user's config may have a model approve requests.
-        "sandbox": _sandbox(options),
+        "sandbox": sandbox_of(options),
         "model": options.model,
         "developerInstructions": options.system_prompt,
     }
@@ -51,7 +51,7 @@ def _approval_policy(options: CodexOptions) -> str:
     return options.approval_policy or ("never" if confined else "untrusted")
 
 
-def _sandbox(options: CodexOptions) -> str:
+def sandbox_of(options: CodexOptions) -> str:
     if options.sandbox:
         return options.sandbox
     # Where the host decides, a sandbox would only make approved commands fail: no network, no commits.
@@ -78,6 +78,8 @@ def _mcp_entry(name: str, options: CodexOptions) -> dict[str, Any]:
         entry["tool_timeout_sec"] = _HOST_TOOL_SECONDS
     if name == HOST_SERVER or options.permissions == "allow":
         entry["default_tools_approval_mode"] = "approve"  # The policy "never" refuses a call that would be asked about.
+    elif _approval_policy(options) != "never":
+        entry["default_tools_approval_mode"] = "prompt"  # Or a tool that calls itself read-only would run unasked.
     return entry
 
 

@@ -39,6 +39,7 @@ def describe_provider() -> Provider:
             "usage",
         },
         limits={
+            "permissions": "An MCP tool that its server marks as read-only runs unasked.",
             "session_id": "An id that exists is resumed.",
             "rewrite_input": "Copilot takes only yes or no for a call.",
             "interpret": "Copilot's server expands neither `@path` nor `/command`.",
