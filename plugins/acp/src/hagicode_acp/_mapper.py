@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from hagicode import Notice, PlanStep, PlanUpdate, TextDelta, ThoughtDelta, Unrecognized
-from hagicode.plugin import Frame, Mapped, as_dict, as_dicts, as_str, hookimpl
+from hagicode import Notice, PlanUpdate, TextDelta, ThoughtDelta, Unrecognized
+from hagicode.plugin import Frame, Mapped, as_dict, as_dicts, as_str, hookimpl, plan_step
 from hagicode_acp._ending import map_ending
 from hagicode_acp._requests import map_request, parent_of, withdraw
 from hagicode_acp._state import NOBODY, State, Turn
@@ -132,10 +132,5 @@ def _map_plan(update: Frame, parent_id: str | None) -> list[Mapped] | None:
     entries = (as_dict(update.get("plan")) or update).get("entries")
     if entries is None and update["sessionUpdate"] != "plan_removed":  # A plan in Markdown has no steps.
         return None
-    steps = []
-    for entry in as_dicts(entries):
-        status = entry.get("status")
-        steps.append(
-            PlanStep(as_str(entry.get("content")), status if status in ("in_progress", "completed") else "pending")
-        )
+    steps = [plan_step(entry.get("content"), entry.get("status")) for entry in as_dicts(entries)]
     return [PlanUpdate(tuple(steps), parent_id=parent_id)]
