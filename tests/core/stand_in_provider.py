@@ -6,7 +6,7 @@ from pathlib import Path
 import attrs
 
 import hagicode
-from hagicode.plugin import Alarm, Command, Driver, End, Provider, Reply, Withdraw, hookimpl, option
+from hagicode.plugin import Alarm, Command, Driver, End, Provider, Reply, Send, Withdraw, hookimpl, option
 
 CLI = str(Path(__file__).with_name("stand_in.py"))
 
@@ -75,6 +75,8 @@ def map_event(frame, state):
             yield hagicode.Usage(output_tokens=frame["tokens"])
         case {"type": "alarm"}:
             yield Alarm("alarm", frame["seconds"], {"type": "text", "text": "ring"})
+        case {"type": "echo"}:
+            yield from (Send({"type": "steer", "value": value}) for value in frame["values"])
         case {"type": "bug"}:
             raise KeyError("oops")
         case {"type": "end"}:

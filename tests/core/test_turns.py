@@ -1,4 +1,5 @@
 import time
+from pathlib import Path
 
 import anyio
 import pytest
@@ -182,3 +183,14 @@ async def test_a_providers_alarm_rings_within_its_turn_only():
         assert (await session.run("send(type='alarm', seconds=0.01); pause(0.3)")).text == "ring"
         await session.run("send(type='alarm', seconds=0.1)")
         assert (await session.run("pause(0.3)")).text == ""
+
+
+async def test_frames_queued_with_the_end_of_a_process_still_reach_it():
+    # Larger than a pipe, so that they cannot all be written at once.
+    code = """
+steering.put = lambda value: note(value[0])
+frames = {'type': 'echo', 'values': [letter * 300_000 for letter in 'abc']}, {'type': 'end', 'retire': True}
+raw(''.join(json.dumps(frame) + '\\n' for frame in frames).encode()); pause()
+"""
+    await hagicode.run("stand-in", code)
+    assert all(Path(letter).exists() for letter in "abc")

@@ -199,6 +199,7 @@ class Connection:
         if process.returncode is None and self.error is None and self._setup.provider.framing != "text":
             self._containment.note_members()
             with anyio.move_on_after(_EXIT_SECONDS):
+                await self.link.flush()
                 await self.link.close_stdin()
                 await process.wait()
         await self._containment.end()

@@ -73,7 +73,7 @@ class Link:
         self._lines: deque[str] = deque(maxlen=1000)
         self._arrived = Signal()
         self._outbox: deque[Frame] = deque()
-        self._queued = Signal()
+        self._queued, self._sent = Signal(), Signal()
         self._writing = anyio.Lock(fast_acquire=True)
         self._turn_tasks: set[anyio.CancelScope] = set()
         self._exit: tuple[int | None, str] | None = None
@@ -193,8 +193,14 @@ class Link:
     async def transmit_queued(self, transmit: Callable[[Frame], Awaitable[None]]) -> None:
         while True:
             while self._outbox:
-                await transmit(self._outbox.popleft())
+                await transmit(self._outbox[0])
+                self._outbox.popleft()
+            self._sent.fire()
             await self._queued.wait()
+
+    async def flush(self) -> None:
+        while self._outbox:
+            await self._sent.wait()
 
     async def wait_for_room(self) -> None:
         # A call's reply may lie behind the backlog, so reading goes on while one is awaited.
