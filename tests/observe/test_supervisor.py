@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from hagicode import ExecutableNotFound, InvalidOption, UnknownProvider, Unsupported, UsageError
-from hagicode_observe import Supervisor, WaitFailed, WaitTimeout, install_hooks
+from hagicode_observe import Supervisor, WaitFailed, WaitTimeout, inspect_hooks, install_hooks
 
 pytestmark = pytest.mark.anyio
 both_loops = pytest.mark.parametrize("anyio_backend", ["asyncio", "trio"])
@@ -178,6 +178,26 @@ async def test_the_installed_receiver_reports_in_the_mode_config():
         assert terminal.screen == ""
     assert [change.state async for change in subscription] == ["starting", "ready", "running", DONE, "exited"]
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "opencode"])
+@pytest.mark.parametrize("mode", ["hybrid", "config"])
+async def test_inspecting_and_launching_change_no_file_of_the_users(agent, mode, home):
+    def files():
+        paths = (path for path in home.rglob("*") if not path.relative_to(home).parts[0].startswith("hagicode-"))
+        return {path: (path.read_bytes(), path.stat().st_mtime_ns) if path.is_file() else None for path in paths}
+
+    (program := home / "agent").write_text('#!/bin/sh\necho 2.0.0; test "$1" = --version || read line\n')
+    program.chmod(0o755)
+    install_hooks(agent, command="theirs")
+    if mode == "config":
+        install_hooks(agent)
+    before = files()
+    assert inspect_hooks(agent).installed == (mode == "config")
+    async with Supervisor() as supervisor:
+        await supervisor.launch(agent, executable=program, mode=mode)
+        assert files() == before
+    assert files() == before
 
 
 async def test_text_that_would_act_as_keys_or_commands_is_refused():

@@ -53,6 +53,25 @@ async def test_keys_resize_suspend_and_exit_status_pass_through(hagicode, fake_a
     assert (states()[0], states()[-1]) == ("starting", "error")
 
 
+@pytest.mark.anyio
+async def test_top_follows_an_agent_until_ctrl_c(hagicode, fake_agent):
+    async with Supervisor() as supervisor:
+        top = await supervisor.launch(hagicode, ["top"], size=(200, 20))
+        agent = await supervisor.launch(fake_agent[0], fake_agent[1:])
+        await agent.wait_for("ready")
+
+        def row():
+            return next((line for line in top.screen.splitlines() if str(agent.pid) in line.split()), "")
+
+        await until(lambda: "ready" in row())
+        await agent.write("ask\r")
+        await until(lambda: "waiting_for_user" in row())
+        await agent.kill()
+        await until(lambda: not row())
+        await top.send_keys("ctrl-c")
+        assert (await top.wait_for("exited", "error")).exit_code == 130
+
+
 def test_piped_input_ends_and_output_is_unchanged(hagicode):
     script = r"cat >got; printf '\033[31m\377%s' " + '"$1"'
     result = subprocess.run(
