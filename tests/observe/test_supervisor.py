@@ -101,6 +101,15 @@ async def test_a_crash_is_an_error_and_fails_whoever_waits(launch):
             await terminal.write("x")
 
 
+@pytest.mark.parametrize("mode", ["hybrid", "config"])
+async def test_the_latest_window_title_is_kept(mode):
+    script = r"printf '\033]0;First\007\033]2;Fix it; soon\007\033]1;icon\007'"
+    async with Supervisor() as supervisor:
+        terminal = await supervisor.launch("sh", ["-c", script], mode=mode)
+        await terminal.wait_for("exited")
+    assert terminal.title == "Fix it; soon"
+
+
 async def test_nothing_is_typed_into_an_unknown_screen():
     async with Supervisor() as supervisor:
         terminal = await supervisor.launch("sh", ["-c", "echo Welcome, pick a theme; read x; touch typed"])

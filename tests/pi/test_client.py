@@ -237,3 +237,6 @@ async def test_pi_reads_old_and_new_files_as_we_do(agent):
     for file, resume in ((SessionFile(old), str(old)), (new, new.id)):
         async with agent.session(resume=resume) as session:
             assert await PiClient(session).get_messages() == file.context().messages != []
+    async with agent.session() as session:
+        pi = PiClient(session)
+        assert await pi.switch_session(new.path) and await pi.get_messages() == new.context().messages

@@ -184,7 +184,9 @@ def test_listing(tmp_path, agent_dir):
     assert first.path.parent.parent == agent_dir / "sessions"
     found = {info.id: (info.name, info.message_count, info.first_message) for info in list_sessions()}
     assert found == {first.id: (None, 1, "Hello there"), second.id: ("Named", 0, "")}
-    assert [info.path for info in list_sessions("two")] == [second.path]
+    progress = []
+    assert [info.path for info in list_sessions("two", on_progress=lambda *at: progress.append(at))] == [second.path]
+    assert progress == [(1, 3), (2, 3), (3, 3)]
     assert [json.loads(line)["id"] for line in command("sessions", "--json", "-C", "one").stdout.splitlines()] == [
         first.id
     ]

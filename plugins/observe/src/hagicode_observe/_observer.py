@@ -70,6 +70,11 @@ class Observer:
         return "\n".join(self._emulator.screen().rows)
 
     @property
+    def title(self) -> str:
+        """The window title that the agent last set."""
+        return self._sources.title
+
+    @property
     def last_answer(self) -> str | None:
         """The answer of the latest turn, if that has ended well and the answer is known whole."""
         return (self._hook_answer or self._screen_answer) if self._ended_well else None

@@ -39,6 +39,7 @@ class Sources:
         self._records = _status.Status(idle_means_interrupted=adapter.idle_means_interrupted)
         self._status, self._title = Word("status"), Word("title")
         self.hook, self.screen = Word("hook"), Word("screen")
+        self.title = ""
         self.next_look = math.inf
         self._latest_look = math.inf
         self._hooks_began_turn = False
@@ -58,6 +59,8 @@ class Sources:
         replies, words = "", []
         for kind, text in self._emulator.feed(data):
             number, _, body = text.partition(";")
+            if kind not in ("reply", "bell") and number in ("0", "2"):
+                self.title = body
             if kind == "reply":
                 replies += text * answer_queries
             elif kind == "bell":

@@ -46,6 +46,10 @@ class Terminal:
     def screen(self) -> str:
         return self._observer.screen
 
+    @property
+    def title(self) -> str:
+        return self._observer.title
+
     async def wait_for(self, *states: State | str, timeout: float | None = 60) -> Change:
         """The current change if its state is one of `states`, else the next such change, however brief."""
         if not states or not all(state in list(State) for state in states):

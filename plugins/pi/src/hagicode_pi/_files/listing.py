@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -48,19 +49,30 @@ def project_folder(cwd: Path, session_dir: _Folder, agent_dir: _Folder) -> Path:
     return _chosen_folder(cwd, session_dir, agent_dir) or agent_folder(agent_dir) / "sessions" / f"--{slug}--"
 
 
-def list_sessions(cwd: _Folder = None, *, session_dir: _Folder = None, agent_dir: _Folder = None) -> list[SessionInfo]:
-    """The sessions of the project in `cwd`, or of all projects, latest first. Other files are logged and left out."""
+def list_sessions(
+    cwd: _Folder = None,
+    *,
+    session_dir: _Folder = None,
+    agent_dir: _Folder = None,
+    on_progress: Callable[[int, int], object] | None = None,
+) -> list[SessionInfo]:
+    """The sessions of the project in `cwd`, or of all projects, latest first. Other files are logged and left out.
+
+    `on_progress` gets the number of files read so far, and their total.
+    """
     project = Path(cwd or ".").expanduser().resolve()
     root = _chosen_folder(project, session_dir, agent_dir) or agent_folder(agent_dir) / "sessions"
     if session_dir and not root.is_dir():
         raise PiFileError(f"{root} is not a folder. Give the one that holds the session files.")
-    found = []
-    for path in [*root.glob("*.jsonl"), *root.glob("*/*.jsonl")]:
+    found, paths = [], [*root.glob("*.jsonl"), *root.glob("*/*.jsonl")]
+    for done, path in enumerate(paths, 1):
         try:
             if info := _describe(path, project if cwd else None):
                 found.append(info)
         except PiFileError as error:
             log.warning("%s", error)
+        if on_progress:
+            on_progress(done, len(paths))
     return sorted(found, key=lambda info: (info.modified, info.path), reverse=True)
 
 
