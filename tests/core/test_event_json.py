@@ -37,6 +37,7 @@ def test_a_type_of_a_later_release_is_kept():
         ("{", "JSON"),
         ("[]", "`type`"),
         ('{"type": "text.delta"}', "text"),
+        ('{"type": "text.delta", "text": null}', r"\$\.text"),
         ('{"type": "notice", "version": 2}', "Upgrade"),
     ],
 )

@@ -22,7 +22,14 @@ def _converter() -> "cattrs.Converter":
 
     converter = make_converter()
     converter.register_unstructure_hook_func(lambda cls: cls is Any, _plain)
+    converter.register_structure_hook(str, _text)
     return converter
+
+
+def _text(value: Any, _: type[str]) -> str:
+    if value is None:  # It would be read as the word "None".
+        raise TypeError
+    return str(value)
 
 
 def _plain(value: Any) -> Any:

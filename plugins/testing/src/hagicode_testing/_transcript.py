@@ -53,7 +53,7 @@ def read_transcript(path: str | os.PathLike[str]) -> list[list[Entry]]:
     if not entries or not isinstance(entries[0], dict) or entries[0].get("format") != FORMAT:
         raise InvalidOption(f"{path} is not a hagicode transcript: its first line must name the format.")
     if entries[0].get("version") != VERSION:
-        raise InvalidOption(f"{path} has format version {entries[0].get('version')}. Upgrade hagicode-testing.")
+        raise InvalidOption(f"{path} has format version {entries[0].get('version')!r}. Upgrade hagicode-testing.")
     processes: dict[object, list[Entry]] = {}
     for entry in entries[1:]:
         if not isinstance(entry, dict) or not isinstance(entry.get("process"), int) or "dir" not in entry:
