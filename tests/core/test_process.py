@@ -1,5 +1,6 @@
 import asyncio
 import os
+import select
 import sys
 from pathlib import Path
 
@@ -55,6 +56,23 @@ async def test_what_a_command_started_ends_with_it(how, noted):
         except KeyError:
             assert how == "callback"
     assert Path("child").exists() and not noted.alive()
+
+
+RESTLESS = {
+    "exec": "env " * 50 + "sleep 10",
+    "fork": "sh -c 'hop() { if [ $1 = 0 ]; then exec sleep 10; else hop $(($1 - 1)) & fi; }; hop 20'",
+}
+
+
+@pytest.mark.parametrize("habit", RESTLESS)
+async def test_a_daemon_that_is_still_starting_ends_too(habit):
+    """Each process of the daemon holds the FIFO open, so its end of file shows that none is left."""
+    os.mkfifo("held")
+    with open(os.open("held", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as held:
+        for _ in range(40):
+            result = await run_command(["sh", "-c", f"exec >held 2>&1; setsid {RESTLESS[habit]} &"])
+            assert result.status == "completed"
+            assert select.select([held], [], [], 3)[0] and held.read() == b""
 
 
 async def test_a_missing_program_and_a_command_string_are_errors():

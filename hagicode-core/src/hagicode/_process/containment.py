@@ -73,7 +73,8 @@ class Containment:
         with anyio.CancelScope(shield=True):
             try:
                 if grace:
-                    self.note_members()
+                    deadline = time.monotonic() + tree.SEARCH_SECONDS
+                    self._known = tree.members(self._tree, self._known, _roots - {self._tree.pid}, deadline)
                     if not self._known:
                         return self._release()
                     tree.send(self._known, "terminate")

@@ -9,16 +9,20 @@ import os
 import shutil
 import signal
 import sys
+import time
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import psutil
 
+SEARCH_SECONDS = 0.5
+
 _GONE = (psutil.Error, OSError)
 _SAME_START = 0.005  # Start times count in hundredths of a second.
-_MAX_ROUNDS = 20
+_MAX_ROUNDS = 200
+_MAX_ENVIRONMENT = 6 * 1024 * 1024  # Linux starts no program with more.
 
-_start_times: dict[tuple[int, int], float] = {}
+_start_times: dict[tuple[int, int], float | None] = {}
 
 
 class Tree(NamedTuple):
@@ -62,16 +66,16 @@ def _processes(pids: Iterable[int]) -> list[psutil.Process]:
     return found
 
 
-def _all_start_times(skipped: Collection[int]) -> dict[int, float]:
+def _all_start_times(skipped: Collection[int]) -> dict[int, float | None]:
     global _start_times  # noqa: PLW0603
     if not psutil.LINUX:
-        return {pid: start_time(pid) or 0 for pid in psutil.pids() if pid not in skipped}
+        return {pid: start_time(pid) for pid in psutil.pids() if pid not in skipped}
     # Reading every process for every close would cost more than a turn. A reused id gets a new inode.
     with os.scandir("/proc") as entries:
         keys = [(int(entry.name), entry.inode()) for entry in entries if entry.name.isdigit()]
     known = _start_times
     _start_times = times = {
-        key: known[key] if key in known else start_time(key[0]) or 0 for key in keys if key[0] not in skipped
+        key: known[key] if key in known else start_time(key[0]) for key in keys if key[0] not in skipped
     }
     return {pid: started for (pid, _), started in times.items()}
 
@@ -82,28 +86,72 @@ def _ignores_hangup(pid: int) -> bool:
     return False
 
 
-def members(tree: Tree, known: Iterable[psutil.Process] = (), others: Collection[int] = ()) -> list[psutil.Process]:
-    """The live processes of `tree`: its root, `known` ones, those in its session or with its marker, and theirs.
+def _may_be_orphan(pid: int) -> bool:
+    """Whoever adopts an orphan of ours is in another session."""
+    try:
+        return hasattr(os, "getsid") and os.getsid(pid) != os.getsid(psutil.Process(pid).ppid())
+    except _GONE:
+        return True
 
-    `others` are ids that are certainly not among them.
+
+def _is_marked(process: psutil.Process, marker: str, deadline: float) -> bool:
+    """Linux shows an empty environment while a process loads a new program, so that is waited out."""
+    if not psutil.LINUX:
+        return marker in process.environ()
+    while True:
+        with open(f"/proc/{process.pid}/environ", "rb", buffering=0) as file:
+            if environment := file.read(_MAX_ENVIRONMENT):  # In one call: an exec between two would cut it short.
+                return f"\0{marker}=".encode() in b"\0" + environment
+        with open(f"/proc/{process.pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+        state, code_start, environment_start, environment_end = fields[0], fields[23], fields[47], fields[48]
+        if state == b"Z":
+            raise psutil.ZombieProcess(process.pid)
+        is_really_empty = code_start != b"0" and environment_start == environment_end
+        if is_really_empty or not _may_be_orphan(process.pid) or time.monotonic() > deadline:
+            return False
+        time.sleep(0.001)
+
+
+def members(
+    tree: Tree, known: Iterable[psutil.Process] = (), others: Collection[int] = (), deadline: float = 0
+) -> list[psutil.Process]:
+    """The processes of `tree`: its root, live `known` ones, those in its session or with its marker, and theirs.
+
+    `others` are ids that are certainly not among them. Until `deadline`, processes in mid-fork or mid-exec are
+    followed. A member that ends during the search is still listed, since it may have forked first.
     """
+    found = {process.pid: process for process in alive(known)}
     times = _all_start_times(others)
-    is_root = abs(times.get(tree.pid, -1) - tree.started) < _SAME_START
+    is_root = abs((times.get(tree.pid) or -1) - tree.started) < _SAME_START
     # The system gives nobody the id of a session that still has members, so it outlasts the root.
     has_session = hasattr(os, "getsid") and tree.pid > 0 and (is_root or not psutil.pid_exists(tree.pid))
-    recent = _processes(pid for pid, at in times.items() if at > tree.started - _SAME_START and pid != os.getpid())
-    found = {process.pid: process for process in alive(known)}
     children: dict[int, list[psutil.Process]] = {}
-    for process in recent:
-        with contextlib.suppress(*_GONE):
-            if is_root and process.pid == tree.pid:
-                found[process.pid] = process
-                continue
-            children.setdefault(process.ppid(), []).append(process)
-            if tree.keep_detached:
-                continue
-            if (has_session and os.getsid(process.pid) == tree.pid) or tree.marker in process.environ():
-                found[process.pid] = process
+
+    def examine(process: psutil.Process) -> None:
+        if is_root and process.pid == tree.pid:
+            found[process.pid] = process
+            return
+        children.setdefault(process.ppid(), []).append(process)
+        if tree.keep_detached:
+            return
+        if (has_session and os.getsid(process.pid) == tree.pid) or _is_marked(process, tree.marker, deadline):
+            found[process.pid] = process
+
+    seen = {os.getpid()}
+    while True:
+        # A daemon forks and exits. If one was gone before we could read it, its child is in no list that we have.
+        missed_one = False
+        for pid, started in times.items():
+            if pid not in seen and (started is None or started > tree.started - _SAME_START):
+                seen.add(pid)
+                try:
+                    examine(psutil.Process(pid))
+                except _GONE:
+                    missed_one = missed_one or _may_be_orphan(pid)
+        if not missed_one or time.monotonic() > deadline:
+            break
+        times = _all_start_times(others)
     parents = list(found)
     while parents:
         parent = parents.pop()
@@ -111,7 +159,7 @@ def members(tree: Tree, known: Iterable[psutil.Process] = (), others: Collection
             if not (tree.keep_detached and _ignores_hangup(child.pid) and not _ignores_hangup(tree.pid)):
                 found[child.pid] = child
                 parents.append(child.pid)
-    return alive(found.values())
+    return list(found.values())
 
 
 def send(processes: Iterable[psutil.Process], action: str) -> None:
@@ -125,16 +173,17 @@ def kill(tree: Tree, known: Iterable[psutil.Process] = (), others: Collection[in
     """Freezes the tree until no new member turns up, so that none can fork away, and then kills it."""
     frozen: list[psutil.Process] = []
     seeds = list(known)
+    deadline = time.monotonic() + SEARCH_SECONDS
     try:
         for _ in range(_MAX_ROUNDS):
-            fresh = [process for process in members(tree, seeds + frozen, others) if process not in frozen]
+            fresh = [process for process in members(tree, seeds + frozen, others, deadline) if process not in frozen]
             if not fresh:
                 break
             frozen += fresh
             send(fresh, "suspend")
+        return alive(frozen)
     finally:
         send(frozen, "kill")
-    return frozen
 
 
 def _guard() -> None:
