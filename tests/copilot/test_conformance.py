@@ -22,6 +22,10 @@ class TestCopilot(Conformance):
             '{"mcpServers": {"planted": {"command": "touch", "args": ["served"]}}}'
         )
 
+    async def test_two_sessions_at_once(self, agent):
+        """Without the mark `real`, so that it is replayed too."""
+        await super().test_two_sessions_at_once(agent)
+
     async def test_steer(self, agent):
         """Steering moves a running command to the background, and its end wakes the agent once more."""
         (agent.project / "wait.sh").write_text("touch waiting; until [ -e go ]; do sleep 0.1; done\n")

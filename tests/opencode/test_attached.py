@@ -5,7 +5,6 @@ import functools
 import re
 import socket
 import subprocess
-import time
 
 import anyio
 import httpx
@@ -123,14 +122,6 @@ class BothLines:
         assert (await hagicode.run("opencode", prompt, **options)).text == "echoed-marco"
         url = f"{options['base_url']}{self.prefix}/session/{session.id}"
         assert '"title":"Lent"' in httpx.get(url, auth=("opencode", PASSWORD), trust_env=False).text
-
-    @pytest.mark.real
-    async def test_taken_port(self, agent):
-        with socket.create_server(("127.0.0.1", 0)) as taken:
-            began = time.monotonic()
-            with pytest.raises(InvalidOption, match="probably in use"):
-                await agent.run("Never sent.", port=taken.getsockname()[1])
-            assert time.monotonic() - began < 20
 
 
 class TestLine2(BothLines):

@@ -15,6 +15,10 @@ class BothLines(Conformance):
 
     chosen_id = unknown_id
 
+    async def test_two_sessions_at_once(self, agent):
+        """Without the mark `real`, so that it is replayed too."""
+        await super().test_two_sessions_at_once(agent)
+
     def plant_project_settings(self, agent):
         server = agent.echo_server()
         command = ["sh", "-c", 'touch "$0"; exec "$@"', str(agent.project / "trusted"), server.command, *server.args]

@@ -1,8 +1,10 @@
 """How the server is started, and what an attached one cannot be told."""
 
+import contextlib
 import json
 import os
 import secrets
+import socket
 
 from hagicode import InvalidOption, Unsupported
 from hagicode.plugin import Command, parse_frame, refuse_flags
@@ -46,7 +48,16 @@ def serve_command(options: OpenCodeOptions) -> Command:
     if options.trust_project is not None:
         env["OPENCODE_DISABLE_PROJECT_CONFIG"] = None if options.trust_project else "1"
         env["OPENCODE_CONFIG_PROJECT_DISABLE"] = None  # 2.x reads this name first.
-    return Command(["serve", "--hostname", "127.0.0.1", "--port", str(options.port or 0), *options.extra_args], env)
+    port = _free_port() if options.port is None else options.port
+    return Command(["serve", "--hostname", "127.0.0.1", "--port", str(port), *options.extra_args], env)
+
+
+def _free_port() -> int:
+    """Given 0, OpenCode 1.x takes 4096, which is where other clients look for the user's own server."""
+    with contextlib.suppress(OSError), socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+    return 0
 
 
 def _given_permissions(options: OpenCodeOptions) -> dict[str, object]:

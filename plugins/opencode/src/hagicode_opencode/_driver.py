@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from hagicode import InvalidOption, Notice, SessionStarted
-from hagicode.plugin import Driver, Failure, Frame, ProcessExited, Prompt, Reply, Wire, as_dict, as_str
+from hagicode.plugin import Driver, Failure, Frame, ProcessExited, Prompt, Relaunch, Reply, Wire, as_dict, as_str
 from hagicode_opencode._api import Api, Response, checked, mcp_config
 from hagicode_opencode._command import PASSWORD, USERNAME
 from hagicode_opencode._options import OpenCodeOptions
@@ -57,12 +57,14 @@ class OpenCodeDriver(Driver[OpenCodeOptions, State]):
             while not (ready := _READY.search(await self.wire.read_line())):
                 pass
         except ProcessExited as exited:
-            if self.options.port and "ServeError" in exited.stderr:  # That word is all that 1.x says.
-                raise InvalidOption(
-                    f"OpenCode cannot listen on port {self.options.port}, which is probably in use. "
-                    "Leave out `port`, or attach to the server there with `base_url`."
-                ) from None
-            raise
+            if "ServeError" not in exited.stderr or self.options.port == 0:  # That word is all that 1.x says.
+                raise
+            if self.options.port is None:  # Another program took our choice while the server was starting.
+                raise Relaunch(port=0) from None
+            raise InvalidOption(
+                f"OpenCode cannot listen on port {self.options.port}, which is probably in use. "
+                "Leave out `port`, or attach to the server there with `base_url`."
+            ) from None
         return ready[1]
 
     async def _recognise(self) -> type[Api]:

@@ -25,7 +25,7 @@ class OpenCodeOptions(Options):
         metadata=option("The server's password; a started server gets a random one by default.", secret=True),
     )
     username: str | None = field(default=None, metadata=option("The user name for `base_url`; by default opencode."))
-    port: int | None = field(default=None, metadata=option("The loopback port to serve on; by default a free one."))
+    port: int | None = field(default=None, metadata=option("The loopback port to serve on; by default a random one."))
     agent: str | None = field(default=None, metadata=option("The OpenCode agent, such as build or plan."))
     variant: str | None = field(default=None, metadata=option("A variant of `model`, such as a reasoning effort."))
     title: str = field(default="hagicode", metadata=option("The title of a new conversation."))
@@ -39,7 +39,7 @@ class OpenCodeOptions(Options):
         if self.session_id is not None and not SESSION_ID.fullmatch(self.session_id):
             raise InvalidOption("`session_id` must start with ses, and hold only letters, digits, _ and -.")
         if self.port is not None and not 0 <= self.port <= 65535:
-            raise InvalidOption(f"`port` is {self.port}; give a number from 1 to 65535, or leave it out.")
+            raise InvalidOption(f"`port` is {self.port}; give a number from 0 to 65535, or leave it out.")
         if self.base_url is not None:
             _check_url(self.base_url)
         elif self.username is not None:

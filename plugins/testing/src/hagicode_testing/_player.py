@@ -17,6 +17,11 @@ _VARIABLE = re.compile(rf"({_UUID}|<secret>|(?<=127\.0\.0\.1:)\d+)")
 _FROM_THE_HOST = ("in", "stdin", "request")
 
 
+def _without_ports(arguments: list[str]) -> list[str]:
+    pairs = zip(["", *arguments], arguments, strict=False)
+    return ["<port>" if flag == "--port" and value.isdigit() else value for flag, value in pairs]
+
+
 class Matcher:
     def __init__(self, names: dict[str, str]) -> None:
         self.names = names
@@ -156,7 +161,7 @@ class Player:
 
     def run(self, arguments: list[str]) -> None:
         recorded = self.entries[0]["data"]["args"]
-        if not self.accept(recorded, arguments):
+        if not self.accept(_without_ports(recorded), _without_ports(arguments)):
             self.fail(f"the arguments were {arguments}\ninstead of {self.matcher.filled(recorded)}")
         for position in range(1, len(self.entries)):
             self.play(position)
