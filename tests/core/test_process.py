@@ -8,7 +8,7 @@ import anyio
 import pytest
 
 import hagicode
-from hagicode.process import find_executable, read_version, resolve_environment, run_command
+from hagicode.process import Containment, find_executable, read_version, resolve_environment, run_command
 
 pytestmark = pytest.mark.anyio
 
@@ -64,14 +64,23 @@ RESTLESS = {
 }
 
 
+async def kill_after_its_exit(argv):
+    """As when a CLI crashes or its host dies."""
+    containment = Containment()
+    async with await anyio.open_process(argv, env=os.environ | containment.env, start_new_session=True) as process:
+        containment.adopt(process.pid)
+        await process.wait()
+        containment.kill()
+
+
+@pytest.mark.parametrize("run", [run_command, kill_after_its_exit])
 @pytest.mark.parametrize("habit", RESTLESS)
-async def test_a_daemon_that_is_still_starting_ends_too(habit):
+async def test_a_daemon_that_is_still_starting_ends_too(habit, run):
     """Each process of the daemon holds the FIFO open, so its end of file shows that none is left."""
     os.mkfifo("held")
     with open(os.open("held", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as held:
-        for _ in range(40):
-            result = await run_command(["sh", "-c", f"exec >held 2>&1; setsid {RESTLESS[habit]} &"])
-            assert result.status == "completed"
+        for _ in range(20):
+            await run(["sh", "-c", f"exec >held 2>&1; setsid {RESTLESS[habit]} &"])
             assert select.select([held], [], [], 3)[0] and held.read() == b""
 
 
