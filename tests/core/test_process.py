@@ -84,6 +84,19 @@ async def test_a_daemon_that_is_still_starting_ends_too(habit, run):
             assert select.select([held], [], [], 3)[0] and held.read() == b""
 
 
+async def test_ending_waits_for_what_was_killed_before(noted):
+    containment = Containment()
+    slow_to_die = "import time; memory = b'x' * 100_000_000; print(flush=True); time.sleep(60)"
+    async with await anyio.open_process([sys.executable, "-c", slow_to_die], start_new_session=True) as process:
+        containment.adopt(process.pid)
+        Path("child").write_text(str(process.pid))
+        noted.wait("child")
+        await process.stdout.receive()
+        containment.kill()
+        await containment.end()
+        assert not noted.alive()
+
+
 async def test_a_missing_program_and_a_command_string_are_errors():
     with pytest.raises(hagicode.ExecutableNotFound, match="no-such-program"):
         await run_command(["no-such-program"])

@@ -68,11 +68,9 @@ class Containment:
 
     async def end(self, grace: float = TERMINATE_SECONDS) -> None:
         """Asks every process to terminate, and kills those left after `grace` seconds. Shielded."""
-        if self._ended:
-            return
         with anyio.CancelScope(shield=True):
             try:
-                if grace:
+                if grace and not self._ended:
                     deadline = time.monotonic() + tree.SEARCH_SECONDS
                     self._known = tree.members(self._tree, self._known, _roots - {self._tree.pid}, deadline)
                     if not self._known:
@@ -81,7 +79,8 @@ class Containment:
                     await self._vanish(grace)
             finally:
                 self.kill()
-            await self._vanish(_VANISH_SECONDS)
+            await self._vanish(_VANISH_SECONDS)  # Also after an earlier `kill`: a signal takes a moment to act.
+            self._known = []
 
     def kill(self) -> None:
         """Kills every process at once."""
