@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import time
 
@@ -31,6 +32,15 @@ def test_the_agent_stops_with_the_command(spawn, until, tmp_path, how, status):
     assert run.stderr.read() == b"Interrupted.\nResume with: hagicode run puppet --resume s-1 'Go on.'\n"
     if how != "close":
         assert json.loads(run.stdout.readlines()[-1])["result"]["status"] == "cancelled"
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux lets `kill` name a thread")
+def test_a_signal_that_does_not_break_the_loops_wait_still_stops(spawn, until, tmp_path):
+    run = spawn("run", "puppet", LONG_JOB, "--json")
+    until((tmp_path / "pid").exists)
+    time.sleep(0.2)  # Until the loop sleeps.
+    os.kill(next(thread.id for thread in psutil.Process(run.pid).threads() if thread.id != run.pid), signal.SIGINT)
+    assert run.wait(DEADLINE) == 130
 
 
 def test_an_interrupted_start_ends_with_an_event(spawn, until, tmp_path):

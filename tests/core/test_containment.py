@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import anyio
+import psutil
 import pytest
 
 import hagicode
@@ -148,6 +149,14 @@ def test_nothing_outlives_its_host(number, start_host, noted):
         time.sleep(0.01)
 
 
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux lets `kill` name a thread")
+def test_ctrl_c_that_does_not_break_a_blocking_wait_still_stops(start_host, noted):
+    host = start_host("note('cli', os.getpid()); pause()")
+    noted.wait("cli")
+    os.kill(next(thread.id for thread in psutil.Process(host.pid).threads() if thread.id != host.pid), signal.SIGINT)
+    assert not noted.alive(within=3 + SLACK)
+
+
 def test_a_fork_of_the_host_does_not_hide_its_death(start_host, noted):
     fork = "os.fork() or (open('fork.new', 'w').write(str(os.getpid())), os.rename('fork.new', 'fork'), time.sleep(60))"
     host = start_host("stubborn(); note('cli', os.getpid()); pause()", before=fork)
@@ -160,8 +169,6 @@ def test_a_fork_of_the_host_does_not_hide_its_death(start_host, noted):
 
 
 def kill_with_its_guardian(host):
-    import psutil
-
     for process in psutil.Process(host.pid).children():
         if process.cmdline()[-1].endswith("tree.py"):
             process.kill()

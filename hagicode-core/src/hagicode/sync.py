@@ -24,6 +24,7 @@ from hagicode._tasks import Detached
 __all__ = ["Pool", "Session", "Turn", "open_session", "providers", "run"]
 
 _T = TypeVar("_T")
+_WAKE_SECONDS = 0.1
 
 
 def _call(portal: BlockingPortal, function: Callable[[], Awaitable[_T]]) -> _T:
@@ -33,6 +34,9 @@ def _call(portal: BlockingPortal, function: Callable[[], Awaitable[_T]]) -> _T:
     except RuntimeError:
         raise UsageError("This session or pool is closed. Use it inside its `with` block.") from None
     try:
+        while not future.done():  # Python acts on a signal that came just before a wait only once the wait ends.
+            with contextlib.suppress(TimeoutError):
+                future.exception(_WAKE_SECONDS)
         return future.result()
     finally:
         future.cancel()

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from typing import NoReturn
@@ -13,11 +12,11 @@ from rich.console import Console
 
 from hagicode import HagicodeError
 from hagicode_console._output import Output
+from hagicode_console._signals import on_stop_signal
 
 INTERRUPTED = 130
 STDOUT_CLOSED = 141
 
-_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _LAST_WORDS_SECONDS = 1
 
 
@@ -64,17 +63,12 @@ class Host:
 
     async def _serve(self, command: "Callable[[Host], Awaitable[int]]") -> int:
         self._loop = asyncio.get_running_loop()
-        wanted = [
-            number for number in _SIGNALS if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN
-        ]
-        before = {number: signal.signal(number, lambda got, _: self._stop_soon(128 + got)) for number in wanted}
-        try:
-            return await command(self)
-        finally:
-            with self.stoppable():
-                await self.output.drain()
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        with on_stop_signal(lambda number: self.stop(128 + number)):
+            try:
+                return await command(self)
+            finally:
+                with self.stoppable():
+                    await self.output.drain()
 
 
 def run_hosted(command: Callable[[Host], Awaitable[int]]) -> NoReturn:

@@ -1,8 +1,6 @@
 """`hagicode fanout`."""
 
-import asyncio
 import contextlib
-import signal
 import sys
 from collections.abc import Iterator
 from importlib import metadata
@@ -16,6 +14,7 @@ from rich.console import Console
 from rich.live import Live
 
 from hagicode import InvalidOption, Options, Unsupported
+from hagicode_console import on_stop_signal
 from hagicode_fanout._batch import run_batch
 from hagicode_fanout._board import Board, advice, summary, troubles
 from hagicode_fanout._reports import Report
@@ -24,7 +23,6 @@ from hagicode_fanout._settings import parse_agent_settings
 from hagicode_fanout._task_file import read_tasks
 from hagicode_fanout._tasks import CHECK_SECONDS, Executor, Task, tasks_for
 
-_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _MAX_PROMPT_BYTES = 64 << 20
 _UNWRAPPED = 500
 
@@ -164,19 +162,12 @@ def _console(*, stderr: bool) -> Console:
 @contextlib.contextmanager
 def _stoppable() -> Iterator[list[int]]:
     """A signal leaves the block, and is noted in the list. Further ones cannot cut the clean-up short."""
-    loop, received = asyncio.get_running_loop(), []
+    received: list[int] = []
     with anyio.CancelScope() as scope:
 
-        def stop(number: int, _frame: object) -> None:
+        def stop(number: int) -> None:
             received.append(number)
-            loop.call_soon_threadsafe(scope.cancel)
+            scope.cancel()
 
-        wanted = [
-            number for number in _SIGNALS if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN
-        ]
-        before = {number: signal.signal(number, stop) for number in wanted}
-        try:
+        with on_stop_signal(stop):
             yield received
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)

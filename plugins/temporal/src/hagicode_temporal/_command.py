@@ -1,8 +1,6 @@
 """`hagicode worker`."""
 
-import asyncio
 import logging
-import signal
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -14,6 +12,7 @@ import hagicode_temporal
 from hagicode import ExecutableNotFound
 from hagicode.plugin import load_provider
 from hagicode.process import find_executable, resolve_environment
+from hagicode_console import on_stop_signal
 from hagicode_fanout import parse_agent_settings
 from hagicode_temporal._messages import QUEUE
 from hagicode_temporal._policy import Policy
@@ -64,10 +63,7 @@ def worker(
     log.setLevel(logging.INFO)
 
     async def run() -> None:
-        loop = asyncio.get_running_loop()
-        with anyio.CancelScope() as scope:
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, lambda *_: loop.call_soon_threadsafe(scope.cancel))
+        with anyio.CancelScope() as scope, on_stop_signal(lambda _: scope.cancel()):
             client = await hagicode_temporal.connect(address)
             log.info("Serving %s on the queue %s, with at most %r.", ", ".join(policy.agents), queue, permissions)
             await hagicode_temporal.serve(client, policy, queue=queue, concurrency=concurrency)
