@@ -42,10 +42,10 @@ class BothLines:
 
     async def test_taken_port(self, agent):
         with socket.create_server(("127.0.0.1", 0)) as taken:
-            began = time.monotonic()
+            port, watcher, began = taken.getsockname()[1], PortWatcher(), time.monotonic()
             with pytest.raises(InvalidOption, match="probably in use"):
-                await agent.run("Never sent.", port=taken.getsockname()[1])
-            assert time.monotonic() - began < 20
+                await agent.run("Never sent.", port=port, plugins=[watcher])
+            assert time.monotonic() - began < 20 and watcher.ports == [port]
 
 
 class TestLine2(BothLines):
