@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from hagicode_prompts._diagnostics import Diagnostic
 from hagicode_prompts._errors import CatalogError, PromptNotFound
 from hagicode_prompts._folder import Key, key_of, read_folder
 from hagicode_prompts._locales import canonical, lookup_order
-from hagicode_prompts._values import Completeness, Diagnostic, Prompt, Resolution
+from hagicode_prompts._values import Completeness, Prompt, Resolution
 
 DEFAULT_LOCALE = "en-US"
 

@@ -12,10 +12,11 @@ import click
 from hagicode import InvalidOption
 from hagicode_console import printable
 from hagicode_prompts._catalog import DEFAULT_LOCALE, Catalog
+from hagicode_prompts._diagnostics import Diagnostic
 from hagicode_prompts._errors import CatalogError, PromptNotFound
 from hagicode_prompts._folder import key_of
 from hagicode_prompts._locales import canonical, lookup_order
-from hagicode_prompts._values import Diagnostic, Prompt
+from hagicode_prompts._values import Prompt
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 

@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hagicode import UsageError
-
-if TYPE_CHECKING:
-    from hagicode_prompts._values import Diagnostic
+from hagicode_prompts._diagnostics import Diagnostic
 
 
 class PromptError(UsageError):
@@ -17,7 +14,7 @@ class PromptError(UsageError):
 class CatalogError(PromptError):
     """The catalog's folder or files need fixing. `diagnostics` says which."""
 
-    def __init__(self, diagnostics: Sequence["Diagnostic"]) -> None:
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
         super().__init__(diagnostics)
         self.diagnostics = tuple(diagnostics)
 

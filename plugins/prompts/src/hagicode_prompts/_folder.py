@@ -3,11 +3,12 @@
 import contextlib
 from pathlib import Path
 
+from hagicode_prompts._diagnostics import Diagnostic, DiagnosticKind
 from hagicode_prompts._handlebars import compile_handlebars
 from hagicode_prompts._locales import canonical
 from hagicode_prompts._metadata import parse_metadata
 from hagicode_prompts._mustache import compile_mustache
-from hagicode_prompts._values import Diagnostic, DiagnosticKind, Prompt, Source, Syntax
+from hagicode_prompts._values import Prompt, Source, Syntax
 
 Key = tuple[str, str]
 

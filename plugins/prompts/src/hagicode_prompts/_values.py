@@ -11,9 +11,6 @@ from hagicode_prompts._errors import MissingParameters, RenderError
 
 Source = Literal["default", "override"]
 Syntax = Literal["handlebars", "mustache"]
-DiagnosticKind = Literal[
-    "root_missing", "template_missing", "metadata_missing", "invalid_metadata", "invalid_syntax", "duplicate"
-]
 
 
 @attrs.frozen(kw_only=True)
@@ -77,20 +74,6 @@ class Resolution:
     @property
     def source(self) -> Source:
         return self.prompt.source
-
-
-@attrs.frozen(kw_only=True)
-class Diagnostic:
-    """A file that was left out. Without readable metadata, `scenario` and `locale` come from its name."""
-
-    kind: DiagnosticKind
-    path: Path
-    message: str
-    scenario: str = ""
-    locale: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.path}: {self.message}"
 
 
 @attrs.frozen(kw_only=True)
