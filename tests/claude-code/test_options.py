@@ -1,3 +1,4 @@
+import shlex
 import sys
 import uuid
 
@@ -135,7 +136,7 @@ async def test_only_the_nesting_marker_is_removed_from_the_environment(agent):
 
 OLD_BUILD = """
 import json, sys
-with open(__file__ + ".launches", "a") as log:
+with open(__file__.removesuffix(".py") + ".launches", "a") as log:
     print("--thinking-display" in sys.argv, file=log)
 if "--thinking-display" in sys.argv:
     sys.exit(COMPLAINT)
@@ -155,7 +156,8 @@ for frame in map(json.loads, sys.stdin):
 def old_build(folder, complaint):
     """A stand-in for a build without the flag, deltas, state frames or prompt ids."""
     program = folder / "claude"
-    program.write_text(f"#!{sys.executable} -S\nCOMPLAINT = {complaint!r}{OLD_BUILD}")
+    (script := folder / "claude.py").write_text(f"COMPLAINT = {complaint!r}{OLD_BUILD}")
+    program.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-S", str(script)])} "$@"\n')
     program.chmod(0o755)
     return program
 
