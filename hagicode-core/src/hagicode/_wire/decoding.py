@@ -1,13 +1,33 @@
 """Text to JSON values, whatever the text holds."""
 
 import json
+import math
 import re
 from typing import Any
 
-_raw_decode = json.JSONDecoder(strict=False, parse_constant=lambda _: None).raw_decode
 
-# Escaped backslashes and whole pairs are matched too, so that the group takes only what is really alone.
-_SURROGATE = re.compile(r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
+def _float_or_digits(text: str) -> float | str:
+    """Infinity could not be written as JSON again."""
+    return value if math.isfinite(value := float(text)) else text
+
+
+def _int_or_digits(text: str) -> int | str:
+    """Python neither reads nor prints an integer of thousands of digits."""
+    try:
+        return int(text)
+    except ValueError:
+        return text
+
+
+_RULES: dict[str, Any] = {"strict": False, "parse_constant": lambda _: None, "parse_float": _float_or_digits}
+_raw_decode = json.JSONDecoder(**_RULES).raw_decode
+_raw_decode_slowly = json.JSONDecoder(**_RULES, parse_int=_int_or_digits).raw_decode
+
+# From the first backslash of a run, past the escaped ones. Whole pairs are matched too, so that the group takes
+# only what is really alone.
+_SURROGATE = re.compile(
+    rb"\\(?<!\\\\)(?:\\\\)*+u(?:d[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|(d[89a-f][\da-f]{2}))", re.IGNORECASE
+)
 _STRING_OR_BRACKET = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|([\[{])|([\]}])')
 _KEPT_DEPTH = 100
 
@@ -18,11 +38,16 @@ class Noise(str):
     __slots__ = ()
 
 
-def repair_surrogates(text: str) -> str:
-    """Replaces escapes of lone surrogates, which decode to a `str` that cannot be printed or stored."""
-    if "\\ud" in text or "\\uD" in text:
-        return _SURROGATE.sub(lambda match: "\\ufffd" if match[1] else match[0], text)
-    return text
+def repaired_text(data: bytearray, errors: str = "replace") -> str:
+    """Replaces escapes of lone surrogates, which decode to a `str` that cannot be printed or stored.
+
+    That is done inside `data`: `re.sub` would keep an object for each match, many times the frame's size in all.
+    """
+    if b"\\ud" in data or b"\\uD" in data:
+        for match in _SURROGATE.finditer(data):
+            if match.lastindex:
+                data[match.start(1) : match.end(1)] = b"fffd"
+    return data.decode(errors=errors)
 
 
 def decode_all(texts: list[str]) -> list[Any]:
@@ -44,13 +69,13 @@ def decode_all(texts: list[str]) -> list[Any]:
 def _decode_untidy(text: str) -> Any:
     try:
         try:
-            value, end = _raw_decode(text)
+            value, end = _raw_decode_slowly(text)
         except RecursionError:
             text = _without_deep_nesting(text)
-            value, end = _raw_decode(text)
+            value, end = _raw_decode_slowly(text)
     except (ValueError, RecursionError):
         return Noise(text)
-    return value if end == len(text) else Noise(text)
+    return value if end == len(text) and value != text else Noise(text)  # Digits alone are no frame.
 
 
 def _without_deep_nesting(text: str) -> str:
@@ -70,5 +95,7 @@ def _without_deep_nesting(text: str) -> str:
 
 def parse_frame(text: str) -> Any:
     """Decodes JSON that came by another way than the CLI's stdout, with the same repairs. `None` if it is not JSON."""
-    values = decode_all([repair_surrogates(text)])
+    if "\\ud" in text or "\\uD" in text:
+        text = repaired_text(bytearray(text, "utf-8", "surrogatepass"), "surrogatepass")
+    values = decode_all([text])
     return values[0] if values and not isinstance(values[0], Noise) else None

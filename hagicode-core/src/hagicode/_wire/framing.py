@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from hagicode._wire.decoding import Noise, decode_all, repair_surrogates
+from hagicode._wire.decoding import Noise, decode_all, repaired_text
 
 MAX_FRAME_BYTES = 64 * 1024 * 1024
 
@@ -37,7 +37,10 @@ class LineFramer:
         return self.feed(b"\n")
 
     def _decode(self, text: str) -> list[Any]:
-        return decode_all(repair_surrogates(text).split("\n")) if text else []
+        return decode_all(text.split("\n")) if text else []
+
+    def _text(self, data: bytearray) -> str:
+        return repaired_text(data)
 
     def _complete_text(self, data: bytes) -> str:
         pending = self.pending
@@ -53,7 +56,7 @@ class LineFramer:
             return ""
         pending += head
         self.pending = bytearray(tail)
-        return pending.decode(errors="replace")
+        return self._text(pending)
 
 
 class TextFramer(LineFramer):
@@ -61,6 +64,9 @@ class TextFramer(LineFramer):
 
     def _decode(self, text: str) -> list[Any]:
         return [Noise(line.rstrip()) for line in text.split("\n") if line.strip()]
+
+    def _text(self, data: bytearray) -> str:
+        return data.decode(errors="replace")
 
 
 class ContentLengthFramer:
@@ -85,10 +91,10 @@ class ContentLengthFramer:
             if self._in_body and self._length is not None:
                 if len(pending) < self._length:
                     return values
-                text = pending[: self._length].decode(errors="replace")
+                text = repaired_text(pending[: self._length])
                 del pending[: self._length]
                 self._length, self._in_body = None, False
-                values += decode_all([repair_surrogates(text)])
+                values += decode_all([text])
             elif (end := pending.find(b"\n", self._searched)) >= 0:
                 values += self._read_header(bytes(pending[:end]))
                 del pending[: end + 1]
