@@ -1,3 +1,4 @@
+import attrs
 import pytest
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
@@ -7,6 +8,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 import hagicode
 from hagicode.otel import Tracing, observe_pool
+from hagicode.plugin import hookimpl
 
 pytestmark = pytest.mark.anyio
 
@@ -35,3 +37,45 @@ async def test_a_pools_counters_are_metrics():
         (scope,) = reader.get_metrics_data().resource_metrics[0].scope_metrics
     values = {metric.name.removeprefix("hagicode.pool."): metric.data.data_points[0].value for metric in scope.metrics}
     assert values == {"hits": 2, "misses": 1, "evictions": 0, "faults": 0, "sessions": 1}
+
+
+class Renamed:
+    """The stand-in under another name, with a frame for any usage."""
+
+    def __init__(self, name):
+        import stand_in_provider
+
+        self.provider = attrs.evolve(stand_in_provider.describe_provider(), name=name)
+        self.build_command, self._map = stand_in_provider.build_command, stand_in_provider.map_event
+
+    @hookimpl
+    def describe_provider(self):
+        return self.provider
+
+    @hookimpl
+    def map_event(self, frame, state):
+        return [hagicode.Usage(**frame["used"])] if "used" in frame else self._map(frame, state)
+
+
+async def turn_attributes(code, name="stand-in"):
+    exporter, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    await hagicode.run(name, f"{code}; say('done')", plugins=[Renamed(name), Tracing(provider)])
+    return exporter.get_finished_spans()[0].attributes
+
+
+async def test_input_tokens_include_the_cached_ones():
+    got = await turn_attributes("send(used=dict(input_tokens=3, cache_read_tokens=500, cache_write_tokens=40))")
+    assert {name.removeprefix("gen_ai.usage."): got[name] for name in got if "usage" in name} == {
+        "input_tokens": 543,
+        "cache_read.input_tokens": 500,
+        "cache_write.input_tokens": 40,
+        "cache_creation.input_tokens": 40,
+    }
+
+
+@pytest.mark.parametrize(("name", "expected"), [("claude-code", "anthropic"), ("stand-in", "stand-in")])
+async def test_the_provider_has_its_well_known_name_and_unknown_usage_is_left_out(name, expected):
+    got = await turn_attributes("pass", name)
+    assert (got["gen_ai.provider.name"], got["gen_ai.agent.name"]) == (expected, name)
+    assert not [name for name in got if "usage" in name]

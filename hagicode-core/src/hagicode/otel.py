@@ -14,6 +14,16 @@ from hagicode.sync import Pool as SyncPool
 
 __all__ = ["Tracing", "observe_pool"]
 
+# The conventions' own names, for the CLIs that speak one vendor's API. Any other CLI stands for itself.
+_WELL_KNOWN = {
+    "claude-code": "anthropic",
+    "codex": "openai",
+    "dsh": "deepseek",
+    "gemini": "gcp.gen_ai",
+    "kimi": "moonshot_ai",
+    "reasonix": "deepseek",
+}
+
 
 class Tracing:
     """A plugin, for `plugins=`: a span for each turn, under the caller's current span, and one for each tool call."""
@@ -23,7 +33,11 @@ class Tracing:
 
     @hookimpl
     def watch_turn(self, provider: Provider, options: Options) -> Callable[[Event], None]:
-        about = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": provider.name}
+        about = {
+            "gen_ai.operation.name": "invoke_agent",
+            "gen_ai.agent.name": provider.name,
+            "gen_ai.provider.name": _WELL_KNOWN.get(provider.name, provider.name),
+        }
         if options.model:
             about["gen_ai.request.model"] = options.model
         turn = self._tracer.start_span(f"invoke_agent {provider.name}", attributes=about)
@@ -45,11 +59,17 @@ class Tracing:
 
 
 def _end(span: trace.Span, result: Result) -> None:
+    usage = result.usage
+    inputs = [n for n in (usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens) if n is not None]
     attributes = {
         "hagicode.status": result.status,
         "gen_ai.conversation.id": result.session_id,
-        "gen_ai.usage.input_tokens": result.usage.input_tokens,
-        "gen_ai.usage.output_tokens": result.usage.output_tokens,
+        "gen_ai.usage.input_tokens": sum(inputs) if inputs else None,
+        "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens,
+        # The conventions renamed `cache_creation`, which their Python package and many backends still use.
+        "gen_ai.usage.cache_write.input_tokens": usage.cache_write_tokens,
+        "gen_ai.usage.cache_creation.input_tokens": usage.cache_write_tokens,
+        "gen_ai.usage.output_tokens": usage.output_tokens,
         "error.type": result.error.kind if result.error else None,
     }
     span.set_attributes({name: value for name, value in attributes.items() if value is not None})
