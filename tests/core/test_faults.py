@@ -1,8 +1,10 @@
 import json
 import logging
 import os
+import tempfile
 import time
 
+import attrs
 import pytest
 
 import hagicode
@@ -144,3 +146,17 @@ async def test_the_environment_can_be_trimmed_or_emptied(monkeypatch):
     code = "say(sorted({'PRIVATE', 'SHARED', 'GIVEN'} & set(os.environ)))"
     assert (await hagicode.run("stand-in", code, env={"PRIVATE": None})).text == "['SHARED']"
     assert (await hagicode.run("stand-in", code, env={"GIVEN": "1"}, inherit_env=False)).text == "['GIVEN']"
+
+
+@pytest.mark.parametrize("name", ["../outside", "below/../../outside", "{root}/outside", "link/outside"])
+async def test_a_plugins_file_cannot_leave_the_scratch_folder(name, tmp_path, monkeypatch):
+    class Writer:
+        @hagicode.plugin.hookimpl(wrapper=True)
+        def build_command(self, scratch):
+            (scratch / "link").symlink_to(tmp_path)
+            return attrs.evolve((yield), files={name.format(root=tmp_path): "x"})
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with pytest.raises(hagicode.InvalidOption, match="outside its scratch folder"):
+        await hagicode.run("stand-in", "say('x')", plugins=[Writer()])
+    assert not list(tmp_path.iterdir())

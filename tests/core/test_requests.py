@@ -1,11 +1,14 @@
 import asyncio
 import threading
+from pathlib import Path
 
 import anyio
+import attrs
 import pytest
 
 import hagicode
 from hagicode import Allow, Deny, PermissionRequest, QuestionRequest, RequestResolved
+from hagicode.plugin import hookimpl
 
 pytestmark = pytest.mark.anyio
 
@@ -153,3 +156,31 @@ async def test_a_handler_whose_future_is_cancelled_denies(events, anyio_backend)
         return await dialog
 
     assert outcome_and_text(await events("say(ask())", on_permission=wait_for_the_dialog)) == ("denied", REFUSED)
+
+
+class FromServer:
+    """Has every permission request come from the MCP server `hagicode`."""
+
+    @hookimpl(wrapper=True)
+    def map_event(self):
+        items = yield
+        return [attrs.evolve(i, mcp_server="hagicode") if isinstance(i, PermissionRequest) else i for i in items]
+
+
+async def test_a_server_that_only_has_our_name_is_not_approved(events):
+    got = await events("say(ask())", plugins=[FromServer()])
+    assert [event.mcp_server for event in got if isinstance(event, PermissionRequest)] == ["hagicode"]
+    assert outcome_and_text(got) == ("denied", REFUSED)
+
+
+@pytest.mark.parametrize("options", [{"permissions": "allow"}, {"on_permission": yes}], ids=["policy", "handler"])
+async def test_a_request_that_comes_after_a_stop_is_refused(options):
+    late = "send(type='permission', id='late', kind='execute', paths=[]); note('answer', answers.get())"
+    code, got = f"say('x'); interrupted.wait(); {late}; pause()", []
+    async with hagicode.open_session("stand-in", **options) as session, session.stream(code) as turn:
+        async for event in turn:
+            got.append(event)
+            if event == hagicode.TextDelta("x"):
+                await session.interrupt()
+    assert Path("answer").read_text() == REFUSED and turn.result.status == "cancelled"
+    assert not [event for event in got if isinstance(event, PermissionRequest)]
