@@ -1,4 +1,8 @@
 import contextlib
+import os
+import subprocess
+import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -86,3 +90,19 @@ def noted():
     yield (noted := Noted())
     for name in noted.alive():
         noted.processes[name].kill()
+
+
+@pytest.fixture
+def run_host(tmp_path):
+    """Runs a program, which must end well and in silence, and leave no scratch folder. Gives its output's lines."""
+
+    def run(*parts, prefix=(), seconds=20):
+        (scratch := tmp_path / "tmp").mkdir(exist_ok=True)
+        program = "\n".join(["import asyncio, os, sys, time, hagicode", *map(textwrap.dedent, parts)])
+        command = [*prefix, sys.executable, "-u", "-W", "ignore::DeprecationWarning", "-c", program]
+        env = {**os.environ, "TMPDIR": str(scratch)}
+        done = subprocess.run(command, capture_output=True, text=True, timeout=seconds, env=env)
+        assert (done.returncode, done.stderr, os.listdir(scratch)) == (0, "", []), done.stderr
+        return done.stdout.splitlines()
+
+    return run

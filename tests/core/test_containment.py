@@ -1,9 +1,12 @@
 import asyncio
+import fcntl
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -12,7 +15,7 @@ import psutil
 import pytest
 
 import hagicode
-from hagicode.process import reap_orphans
+from hagicode.process import Containment, reap_orphans
 
 SLACK = 2
 FAMILY = """
@@ -223,6 +226,7 @@ FOREIGN_MARKER = {"marker": "PATH", "pid": 0, "started": 0, "host_pid": 0, "host
         ("my notes", "not an ownership file"),
         ('{"version": 2}', "Upgrade"),
         (json.dumps({"version": 1, "processes": [FOREIGN_MARKER]}), "not an ownership file"),
+        pytest.param("[" * 5000, "not an ownership file", id="deep"),
     ],
 )
 def test_another_kind_of_file_is_left_alone(tmp_path, content, complaint):
@@ -232,3 +236,93 @@ def test_another_kind_of_file_is_left_alone(tmp_path, content, complaint):
     with pytest.raises(hagicode.InvalidOption, match=complaint):
         hagicode.sync.run("stand-in", "pass", ownership_file=file)
     assert file.read_text() == content
+
+
+@pytest.mark.parametrize("field", ["pid", "host_pid", "started", "host_started"])
+@pytest.mark.parametrize("value", [-(2**63), 10**400, True, float("nan")], ids=["negative", "huge", "bool", "nan"])
+def test_an_impossible_number_is_refused(tmp_path, field, value):
+    containment = Containment(ownership_file=(file := tmp_path / "owned.json"))
+    document = json.loads(file.read_text())
+    containment.kill()
+    document["processes"][0][field] = -1 if "pid" in field and value < 0 else value
+    file.write_text(json.dumps(document))
+    with pytest.raises(hagicode.InvalidOption, match="not an ownership file"):
+        reap_orphans(file)
+
+
+@pytest.fixture
+def lock():
+    """The lock of owned.json, held for at most ten seconds, so that a blocked loop fails the test and goes on."""
+    with open("owned.json.lock", "w") as file:
+        (timer := threading.Timer(10, fcntl.flock, (file, fcntl.LOCK_UN))).start()
+        yield lambda how: fcntl.flock(file, how)
+        timer.cancel()
+
+
+def listed():
+    return json.loads(Path("owned.json").read_text())["processes"]
+
+
+@pytest.mark.anyio
+async def test_a_start_waits_for_the_lock_without_blocking_and_within_its_limit(lock):
+    lock(fcntl.LOCK_EX)
+    options, started = {"ownership_file": "owned.json", "env": {"AT_START": "note('ran')"}}, time.monotonic()
+    with pytest.raises(hagicode.TurnFailed, match="timeout"):
+        await hagicode.run("stand-in", "pass", start_timeout=0.1, **options)
+    assert time.monotonic() - started < 0.1 + SLACK and not Path("ran").exists()
+
+    async def release():
+        await anyio.sleep(0.1)
+        lock(fcntl.LOCK_UN)
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(release)
+        async with hagicode.open_session("stand-in", **options) as session:
+            assert [entry["pid"] for entry in listed()] == [int((await session.run("say(os.getpid())")).text)]
+
+
+@pytest.mark.anyio
+async def test_a_held_lock_delays_no_stop_and_the_entry_goes_once_it_is_free(lock, noted):
+    async with hagicode.open_session("stand-in", ownership_file="owned.json") as session:
+        await session.run("note('cli', os.getpid()); say('x')")
+        noted.wait("cli")
+        lock(fcntl.LOCK_EX)
+        started = time.monotonic()
+    assert time.monotonic() - started < 3 + SLACK and not noted.alive() and listed()
+    lock(fcntl.LOCK_UN)
+    with anyio.fail_after(SLACK):
+        while listed():
+            await anyio.sleep(0.01)
+
+
+def test_outside_an_event_loop_a_containment_is_listed_when_it_has_been_made(lock):
+    lock(fcntl.LOCK_EX)
+    threading.Timer(0.1, lock, [fcntl.LOCK_UN]).start()
+    containment = Containment(ownership_file="owned.json")
+    assert [entry["marker"] for entry in listed()] == list(containment.env)
+    containment.kill()
+    assert listed() == []
+
+
+def test_as_pid_1_we_reap_the_agents_orphans_and_none_of_the_hosts_children(run_host):
+    as_init = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    if not shutil.which("unshare") or subprocess.run([*as_init, "true"], stderr=subprocess.DEVNULL).returncode:
+        pytest.skip("needs a PID namespace")
+    program = f"""
+        import psutil, subprocess
+        own = [subprocess.Popen(['sh', '-c', 'exit 7'], start_new_session=apart) for apart in (False, True)]
+
+        def zombies():
+            dead = {{child.pid for child in psutil.Process().children() if child.status() == psutil.STATUS_ZOMBIE}}
+            return dead - {{process.pid for process in own}}
+
+        with hagicode.sync.open_session('stand-in') as session:
+            pid = session.run("say(subprocess.getoutput('env -i setsid /bin/true & echo $!'))").text
+            while psutil.pid_exists(int(pid)):  # It ended by itself, and the session lives on.
+                time.sleep(0.02)
+            session.run({FAMILY + "say('x')"!r})
+        print(zombies())
+        print(asyncio.run(hagicode.process.run_command(['sh', '-c', 'setsid sleep 60 & true & exit 3'])).exit_code)
+        print(zombies(), [process.wait() for process in own])
+    """
+    assert run_host(program, prefix=as_init) == ["set()", "3", "set() [7, 7]"]

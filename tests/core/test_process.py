@@ -182,3 +182,19 @@ async def test_a_relative_program_is_found_in_the_commands_own_folder(tmp_path):
     program(tmp_path / "check", "#!/bin/sh\necho host")
     program(tmp_path / "repo/check", "#!/bin/sh\necho repo")
     assert (await run_command(["./check"], cwd="repo")).stdout == "repo\n"
+
+
+@pytest.mark.anyio
+async def test_a_deleted_current_folder_is_named_and_absolute_paths_still_work(tmp_path, monkeypatch):
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    for options in ({}, {"cwd": "below"}, {"cwd": tmp_path, "ownership_file": "owned.json"}):
+        with pytest.raises(hagicode.InvalidOption, match="current folder has been deleted"):
+            await hagicode.run("stand-in", "pass", **options)
+    with pytest.raises(hagicode.InvalidOption, match="current folder has been deleted"):
+        hagicode.process.reap_orphans("owned.json")
+    program(tmp_path / "tool", "#!/bin/sh\n")
+    with pytest.raises(hagicode.InvalidOption, match="current folder has been deleted"):
+        await hagicode.process.run_command(["../tool"])
+    assert (await hagicode.run("stand-in", "say('x')", cwd=tmp_path)).text == "x"

@@ -13,6 +13,19 @@ from hagicode._errors import InvalidOption
 from hagicode._option_fields import normalized, option
 
 
+def real_path(path: str | os.PathLike[str]) -> Path:
+    """Absolute, and without links or `~`."""
+    try:
+        return Path(os.path.realpath(os.path.expanduser(path)))
+    except FileNotFoundError:
+        raise InvalidOption(
+            f"The current folder has been deleted, so {os.fspath(path)!r} leads nowhere. "
+            "Change to another, or give an absolute path."
+        ) from None
+    except ValueError as error:
+        raise InvalidOption(f"{os.fspath(path)!r} is not a path: {error}.") from None
+
+
 def _normalize_fields(instance: Any) -> None:
     for attribute in attrs.fields(type(instance)):
         value = getattr(instance, attribute.name)
@@ -104,4 +117,4 @@ class Options:
     @property
     def workdir(self) -> Path:
         """`cwd` as an absolute path without links."""
-        return Path(os.path.realpath(os.path.expanduser(self.cwd or ".")))
+        return real_path(self.cwd or ".")

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import anyio
 
+from hagicode._forks import Origin
+
 log = logging.getLogger("hagicode")
 
 _T = TypeVar("_T")
@@ -24,12 +26,16 @@ class Detached:
 
     def __init__(self, function: Callable[[], Awaitable[object]], context: contextvars.Context | None = None) -> None:
         context = contextvars.copy_context() if context is None else context.copy()
+        self._origin = Origin()
         self._done = anyio.Event()
         self._scope = anyio.CancelScope()
         if anyio.get_cancelled_exc_class().__module__.startswith("trio"):
             import trio  # noqa: PLC0415
 
-            trio.lowlevel.spawn_system_task(self._run, function, context=context)
+            try:
+                trio.lowlevel.spawn_system_task(self._run, function, context=context)
+            except RuntimeError:  # The run is over: it has ended our tasks, and now closes the blocks left open.
+                self._done.set()
         else:
             import asyncio  # noqa: PLC0415
 
@@ -55,7 +61,7 @@ class Detached:
 
     async def wait(self, seconds: float | None = None) -> None:
         """Shielded, so without `seconds` the function must end within a deadline of its own."""
-        if not self.done:
+        if not self.done and self._origin.is_here:
             with anyio.move_on_after(seconds, shield=True):
                 await self._done.wait()
 

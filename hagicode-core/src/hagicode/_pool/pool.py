@@ -11,6 +11,7 @@ import anyio
 import attrs
 
 from hagicode._errors import InvalidOption, PoolTimeout, UsageError
+from hagicode._forks import Origin
 from hagicode._option_fields import normalized
 from hagicode._options import Options
 from hagicode._pool.stats import Counters, PoolStats
@@ -87,14 +88,19 @@ class Pool:
         self._counters = Counters()
         self._changed = Signal()
         self._reaper: Detached | None = None
+        self._origin = Origin()
 
     async def __aenter__(self) -> Self:
+        self._require_own()
         if self._reaper is not None:
             raise UsageError("This pool is open already.")
+        self._origin = Origin()
         self._reaper = Detached(self._reap)
         return self
 
     async def __aexit__(self, *exception: object) -> None:
+        if not self._origin.is_here:
+            return
         reaper, self._reaper = self._reaper, None
         closers = [self._drop(entry) for entry in self._entries]
         self._changed.fire()
@@ -108,10 +114,12 @@ class Pool:
         self, provider: str | Options, *, key: str | None = None, **options: Any
     ) -> AbstractAsyncContextManager[Session]:
         """Leases the conversation `key`. Leases of one key share its process, and their turns run one at a time."""
+        self._require_own()
         return self._lease(Setup(provider, options), key, spare=False)
 
     async def warm(self, provider: str | Options, *, key: str | None = None, **options: Any) -> None:
         """Starts a process ahead of its first prompt. Without `key`, it goes to the next new conversation."""
+        self._require_own()
         setup = Setup(provider, options)
         if key is None and (setup.options.resume or setup.options.session_id):
             raise InvalidOption("A process for a certain conversation needs a `key`, or any newcomer would get it.")
@@ -120,6 +128,7 @@ class Pool:
 
     def forget(self, key: str) -> None:
         """Drops the conversation `key`, for every provider. Its next lease starts a new one."""
+        self._require_own()
         self._remembered.pop(key, None)
         for entry in self._entries:
             if entry.key == key:
@@ -129,10 +138,17 @@ class Pool:
         self._changed.fire()
 
     def stats(self) -> PoolStats:
+        self._require_own()
         return self._counters.snapshot([entry.provider for entry in self._entries if entry.closer is None])
+
+    def _require_own(self) -> None:
+        """A pool that was not open at a fork holds no process, so each side may open its copy."""
+        if self._reaper is not None or self._entries:
+            self._origin.require()
 
     @contextlib.asynccontextmanager
     async def _lease(self, setup: Setup, key: str | None, *, spare: bool) -> AsyncIterator[Session]:
+        self._require_own()
         if key is None and self._keep_anonymous:
             key = setup.options.resume
         entry = await self._acquire(setup, key, spare=spare)
@@ -147,8 +163,9 @@ class Pool:
             entry.is_spare = spare
             yield session
         finally:
-            # Detached, so that a second cancellation cannot leave the entry leased for ever.
-            await Detached(functools.partial(self._release, entry, session)).wait()
+            if self._origin.is_here:
+                # Detached, so that a second cancellation cannot leave the entry leased for ever.
+                await Detached(functools.partial(self._release, entry, session)).wait()
 
     async def _acquire(self, setup: Setup, key: str | None, *, spare: bool) -> _Entry:
         fingerprint, name = setup.fingerprint(), setup.provider.name

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from hagicode._errors import InvalidOption
+from hagicode._options import real_path
 from hagicode._process.environment import resolve_environment
 
 _HOME_FOLDERS = (".local/bin", ".npm-global/bin", ".bun/bin", ".volta/bin", ".cargo/bin", "bin", "scoop/shims")
@@ -54,7 +55,7 @@ def _runnable(path: Path) -> Path | None:
     for suffix in (".exe", ".com", ".cmd", ".bat") if needs_suffix else ("",):
         candidate = f"{path}{suffix}"
         if os.path.isfile(candidate) and os.access(candidate, os.X_OK):
-            return Path(os.path.abspath(candidate))
+            return Path(os.path.normpath(candidate if os.path.isabs(candidate) else real_path(".") / candidate))
     return None
 
 

@@ -5,25 +5,33 @@ import contextlib
 import json
 import logging
 import os
+import select
 import subprocess
 import sys
 import threading
+import time
+from typing import Any
 
 import psutil
 
+from hagicode._forks import Origin
 from hagicode._process import tree as tree_module
 from hagicode._process.tree import Tree
 
 log = logging.getLogger("hagicode")
 
+_ANSWER_SECONDS = 1
+
 
 class _Guardian:
     def __init__(self) -> None:
+        self._origin = Origin()
         self._lock = threading.Lock()
         self._trees: dict[str, Tree] = {}
         self._process: subprocess.Popen[bytes] | None = None
 
     def watch(self, tree: Tree) -> None:
+        self.forget_in_fork()
         with self._lock:
             self._trees[tree.marker] = tree
             self._tell(tree)
@@ -33,16 +41,36 @@ class _Guardian:
             if self._trees.pop(tree.marker, None):
                 self._tell(tree.marker)
 
+    def kill(self, tree: Tree, known: list[psutil.Process]) -> bool:
+        """For a host that has no descriptors left to search with. Gives whether it was done."""
+        return self._ask({"kill": tree, "known": [(process.pid, process.create_time()) for process in known]})
+
+    def remove(self, folder: str) -> bool:
+        return self._ask({"remove": folder})
+
+    def _ask(self, request: dict[str, Any]) -> bool:
+        id, deadline = os.urandom(8).hex(), time.monotonic() + _ANSWER_SECONDS
+        with self._lock, contextlib.suppress(OSError):
+            if self._process is None or self._process.stdout is None or not self._origin.is_here:
+                return False
+            self._write({**request, "id": id})
+            answers = select.poll()
+            answers.register(self._process.stdout, select.POLLIN)
+            while answers.poll(max(deadline - time.monotonic(), 0) * 1000):
+                if not (answer := self._process.stdout.read(4096)) or id.encode() in answer:
+                    return bool(answer)
+        return False
+
     def _tell(self, entry: Tree | str) -> None:
         if self._process is not None and self._process.poll() is None:
             with contextlib.suppress(OSError):
                 return self._write(entry)
         try:
             self._start()
-        except OSError as error:
+        except (OSError, RuntimeError) as error:  # The latter while Python shuts down.
             log.warning("The guardian did not start (%s): agents will outlive this process if it is killed", error)
 
-    def _write(self, entry: Tree | str) -> None:
+    def _write(self, entry: Tree | str | dict[str, Any]) -> None:
         assert self._process is not None and self._process.stdin is not None
         self._process.stdin.write(json.dumps(entry).encode() + b"\n")
 
@@ -51,7 +79,7 @@ class _Guardian:
         self._process = subprocess.Popen(
             [sys.executable, "-S", "-P", tree_module.__file__],
             stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env={
                 **{
@@ -67,18 +95,24 @@ class _Guardian:
             self._write(tree)
 
     def stop(self) -> None:
-        process, self._process = self._process, None
-        if process is not None and process.stdin is not None:
-            process.stdin.close()
+        self.forget_in_fork()
+        if (process := self._hang_up()) is not None:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(2)
 
+    def _hang_up(self) -> subprocess.Popen[bytes] | None:
+        process, self._process = self._process, None
+        if process is not None and process.stdin and process.stdout:
+            process.stdin.close()
+            process.stdout.close()
+        return process
+
     def forget_in_fork(self) -> None:
         """A fork that kept the pipe open would hide the host's death."""
-        if self._process is not None and self._process.stdin is not None:
-            self._process.stdin.close()
-            self._process.returncode = 0
-        self._lock, self._trees, self._process = threading.Lock(), {}, None
+        if not self._origin.is_here:
+            if (process := self._hang_up()) is not None:
+                process.returncode = 0
+            self._origin, self._lock, self._trees = Origin(), threading.Lock(), {}
 
 
 guardian = _Guardian()

@@ -2,20 +2,33 @@
 
 import contextlib
 import json
+import logging
 import os
 import socket
 import sys
+import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from hagicode._errors import InvalidOption
+import anyio
+
+from hagicode._errors import HagicodeError, InvalidOption
+from hagicode._options import real_path
+from hagicode._process.shortage import shortage_in
 from hagicode._process.tree import Tree, is_running, kill, start_time
+
+log = logging.getLogger("hagicode")
 
 FORMAT_VERSION = 1
 MARKER_PREFIX = "HAGICODE_TREE_"
 
-_FIELDS = {"marker": str, "pid": int, "started": int | float, "host_pid": int, "host_started": int | float}
+_RETRY_SECONDS = 0.02
+
+
+class _Busy(Exception):
+    """Another writer holds the lock."""
 
 
 def _machine() -> str:
@@ -26,29 +39,46 @@ def _machine() -> str:
 
 
 def _boot() -> str:
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(FileNotFoundError, PermissionError):
         return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return ""
 
 
 @contextlib.contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def _locked(path: Path, wait: bool) -> Iterator[None]:
     with open(f"{path}.lock", "ab") as lock:
         if sys.platform == "win32":
             import msvcrt  # noqa: PLC0415
 
-            msvcrt.locking(lock.fileno(), msvcrt.LK_LOCK, 1)
+            try:
+                msvcrt.locking(lock.fileno(), msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
+            except PermissionError:
+                raise _Busy from None
+            yield
         else:
             import fcntl  # noqa: PLC0415
 
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except BlockingIOError:
+                raise _Busy from None
+            try:
+                yield
+            finally:
+                fcntl.flock(lock, fcntl.LOCK_UN)  # Closing is not enough if another thread forked meanwhile.
 
 
 def _is_entry(entry: Any) -> bool:
-    typed = isinstance(entry, dict) and all(isinstance(entry.get(name), kind) for name, kind in _FIELDS.items())
-    # Any other marker, such as PATH, would match processes that we never started.
-    return typed and entry["marker"].startswith(MARKER_PREFIX)
+    if not isinstance(entry, dict) or not {"marker", "pid", "host_pid", "started", "host_started"} <= entry.keys():
+        return False
+    marker, pids, times = entry["marker"], (entry["pid"], entry["host_pid"]), (entry["started"], entry["host_started"])
+    return (
+        isinstance(marker, str)
+        and marker.isascii()
+        and marker.startswith(MARKER_PREFIX)  # Any other, such as PATH, would match processes that we never started.
+        and all(type(pid) is int and 0 <= pid < 2**32 for pid in pids)
+        and all(type(at) in (int, float) and abs(at) < 2**63 for at in times)
+    )
 
 
 def _read(path: Path) -> list[dict[str, Any]]:
@@ -58,7 +88,7 @@ def _read(path: Path) -> list[dict[str, Any]]:
     try:
         document = json.loads(data)
         version, entries = document["version"], document.get("processes")
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         version = entries = None
     if version not in (None, FORMAT_VERSION):
         raise InvalidOption(f"{path} has format version {version!r}. Upgrade hagicode-core to read it.")
@@ -67,47 +97,99 @@ def _read(path: Path) -> list[dict[str, Any]]:
     return entries
 
 
+def _unusable(path: str | os.PathLike[str], error: Exception) -> HagicodeError:
+    what = f"The ownership file {os.fspath(path)} cannot be used"
+    return shortage_in(error, what) or InvalidOption(f"{what}: {getattr(error, 'strerror', error)}.")
+
+
 @contextlib.contextmanager
-def _editing(file: str | os.PathLike[str]) -> Iterator[list[dict[str, Any]]]:
-    path = Path(file).expanduser().resolve()
+def _editing(path: Path, *, wait: bool) -> Iterator[list[dict[str, Any]]]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with _locked(path):
+        with _locked(path, wait):
             entries = _read(path)
             yield entries
             draft = Path(f"{path}.new")
             draft.write_text(json.dumps({"version": FORMAT_VERSION, "processes": entries}, indent=1) + "\n")
             draft.replace(path)
     except OSError as error:
-        raise InvalidOption(f"The ownership file {path} cannot be used: {error.strerror}.") from None
+        raise _unusable(path, error) from None
 
 
-def record(file: str | os.PathLike[str], tree: Tree) -> None:
-    with _editing(file) as entries:
-        entries[:] = [entry for entry in entries if entry["marker"] != tree.marker]
-        entries.append(
-            {
-                "marker": tree.marker,
-                "pid": tree.pid,
-                "started": tree.started,
-                "keep_detached": tree.keep_detached,
-                "host_pid": os.getpid(),
-                "host_started": start_time(os.getpid()),
-                "machine": _machine(),
-                "boot": _boot(),
-            }
-        )
+def _entry(tree: Tree) -> dict[str, Any]:
+    return {
+        "marker": tree.marker,
+        "pid": tree.pid,
+        "started": tree.started,
+        "keep_detached": tree.keep_detached,
+        "host_pid": os.getpid(),
+        "host_started": start_time(os.getpid()),
+        "machine": _machine(),
+        "boot": _boot(),
+    }
 
 
-def erase(file: str | os.PathLike[str], tree: Tree) -> None:
-    with _editing(file) as entries:
-        entries[:] = [entry for entry in entries if entry["marker"] != tree.marker]
+def _in_event_loop() -> bool:
+    try:
+        anyio.current_time()
+    except RuntimeError:
+        return False
+    return True
+
+
+class Listing:
+    """One tree's entry. An event loop never waits for the lock: while that is held, a thread keeps trying."""
+
+    def __init__(self, file: str | os.PathLike[str], marker: str) -> None:
+        self.path, self._marker = real_path(file), marker
+        self.is_pending = False
+        self.problem: HagicodeError | None = None
+        self._wanted: Tree | None = None
+        self._written: Tree | None = None
+        self._lock = threading.Lock()
+
+    def set(self, tree: Tree | None) -> None:
+        """`None` erases the entry."""
+        with self._lock:
+            self._wanted = tree
+            if self.is_pending:
+                return
+            try:
+                self._write(wait=not _in_event_loop())
+            except _Busy:
+                try:
+                    threading.Thread(target=self._keep_trying, name="hagicode-ownership", daemon=True).start()
+                except RuntimeError as error:
+                    raise _unusable(self.path, error) from None
+                self.is_pending = True
+
+    def _write(self, *, wait: bool) -> None:
+        if self._wanted != self._written:
+            with _editing(self.path, wait=wait) as entries:
+                entries[:] = [entry for entry in entries if entry["marker"] != self._marker]
+                if self._wanted:
+                    entries.append(_entry(self._wanted))
+            self._written = self._wanted
+
+    def _keep_trying(self) -> None:
+        while True:
+            time.sleep(_RETRY_SECONDS)
+            with self._lock:
+                try:
+                    self._write(wait=False)
+                except _Busy:
+                    continue
+                except HagicodeError as error:
+                    self.problem = error
+                    log.warning("%s", error)
+                self.is_pending = False
+                return
 
 
 def reap_orphans(ownership_file: str | os.PathLike[str]) -> list[int]:
     """Kills what dead hosts left in `ownership_file`, and gives the ids. Live hosts keep their processes."""
     killed: list[int] = []
-    with _editing(ownership_file) as entries:
+    with _editing(real_path(ownership_file), wait=True) as entries:
         for entry in [entry for entry in entries if entry.get("machine") == _machine()]:
             if entry.get("boot") == _boot():
                 if is_running(entry["host_pid"], entry["host_started"]):

@@ -4,6 +4,7 @@ The guardian runs this file as a script, so it imports nothing of hagicode.
 """
 
 import contextlib
+import errno
 import json
 import os
 import shutil
@@ -11,11 +12,13 @@ import signal
 import sys
 import time
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
 SEARCH_SECONDS = 0.5
+VANISH_SECONDS = 0.4
+SHORTAGES = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN, errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 
 _GONE = (psutil.Error, OSError)
 _SAME_START = 0.005  # Start times count in hundredths of a second.
@@ -35,12 +38,19 @@ class Tree(NamedTuple):
     scratch: str | None = None
 
 
+def _raise_if_blind(error: Exception) -> None:
+    """A process that we lack the descriptors to look at must not pass for one that is gone."""
+    if isinstance(error, OSError) and error.errno in SHORTAGES:
+        raise error
+
+
 def start_time(pid: int) -> float | None:
     """With the id, this identifies a process. On Linux it counts from boot, so that setting the clock is harmless."""
     try:
         created = psutil.Process(pid).create_time()
         return round(created - psutil.boot_time(), 2) if psutil.LINUX else created
-    except _GONE:
+    except _GONE as error:
+        _raise_if_blind(error)
         return None
 
 
@@ -52,17 +62,21 @@ def is_running(pid: int, started: float) -> bool:
 def alive(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
     found = []
     for process in processes:
-        with contextlib.suppress(*_GONE):
+        try:
             if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                 found.append(process)
+        except _GONE as error:
+            _raise_if_blind(error)
     return found
 
 
 def _processes(pids: Iterable[int]) -> list[psutil.Process]:
     found = []
     for pid in pids:
-        with contextlib.suppress(*_GONE):
+        try:
             found.append(psutil.Process(pid))
+        except _GONE as error:
+            _raise_if_blind(error)
     return found
 
 
@@ -147,7 +161,8 @@ def members(
                 seen.add(pid)
                 try:
                     examine(psutil.Process(pid))
-                except _GONE:
+                except _GONE as error:
+                    _raise_if_blind(error)
                     missed_one = missed_one or _may_be_orphan(pid)
         if not missed_one or time.monotonic() > deadline:
             break
@@ -165,8 +180,10 @@ def members(
 def send(processes: Iterable[psutil.Process], action: str) -> None:
     """psutil checks the start time before each signal, so a reused id is never hit."""
     for process in processes:
-        with contextlib.suppress(*_GONE):
+        try:
             getattr(process, action)()
+        except _GONE as error:
+            _raise_if_blind(error)
 
 
 def kill(tree: Tree, known: Iterable[psutil.Process] = (), others: Collection[int] = ()) -> list[psutil.Process]:
@@ -186,6 +203,38 @@ def kill(tree: Tree, known: Iterable[psutil.Process] = (), others: Collection[in
         send(frozen, "kill")
 
 
+def remove_folder(path: str) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    if os.path.isdir(path) and not os.path.islink(path):  # Something in it may be read-only.
+        _make_writable(path)
+        for folder, folders, files in os.walk(path):
+            for name in folders + files if psutil.WINDOWS else folders:
+                _make_writable(os.path.join(folder, name))
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _make_writable(path: str) -> None:
+    if not os.path.islink(path):
+        with contextlib.suppress(OSError):
+            os.chmod(path, 0o700)
+
+
+def _stand_in(request: dict[str, Any]) -> None:
+    """Does what the host has no descriptors left for, and says when it is done."""
+    try:
+        if "remove" in request:
+            return remove_folder(request["remove"])
+        born = dict(request["known"])
+        known = [
+            process for process in _processes(born) if abs(process.create_time() - born[process.pid]) < _SAME_START
+        ]
+        killed, deadline = kill(Tree(*request["kill"]), known), time.monotonic() + VANISH_SECONDS
+        while alive(killed) and time.monotonic() < deadline:
+            time.sleep(0.005)
+    finally:
+        os.write(1, f"{request['id']}\n".encode())
+
+
 def _guard() -> None:
     """Follows the host's list of trees on stdin. The pipe closes however the host ends."""
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
@@ -196,6 +245,9 @@ def _guard() -> None:
             entry = json.loads(line)
             if isinstance(entry, str):
                 trees.pop(entry, None)
+            elif isinstance(entry, dict):
+                with contextlib.suppress(*_GONE):
+                    _stand_in(entry)
             else:
                 trees[entry[0]] = Tree(*entry)
     # With many trees the search takes a while; no agent may act meanwhile.
@@ -204,7 +256,7 @@ def _guard() -> None:
     for tree in trees.values():
         kill(tree, others=roots - {tree.pid})
         if tree.scratch:
-            shutil.rmtree(tree.scratch, ignore_errors=True)
+            remove_folder(tree.scratch)
 
 
 if __name__ == "__main__":
