@@ -1,14 +1,12 @@
 """The same API, blocking. An event loop runs in a thread of its own, so this also works inside a running loop."""
 
-import contextlib
 import functools
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
-from typing import Any, Self, TypeVar
-
-from anyio.from_thread import BlockingPortal, start_blocking_portal
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from typing import Any, Generic, Self, TypeVar
 
 from hagicode._answers import Answers, Decision
+from hagicode._blocking import Block, Loop
 from hagicode._contract.provider import Provider
 from hagicode._errors import UsageError
 from hagicode._events import Event
@@ -19,56 +17,45 @@ from hagicode._prompt import ImageSource
 from hagicode._registry import providers
 from hagicode._results import Result
 from hagicode._session import session as _async
-from hagicode._tasks import Detached
 
 __all__ = ["Pool", "Session", "Turn", "open_session", "providers", "run"]
 
 _T = TypeVar("_T")
-_WAKE_SECONDS = 0.1
+_U = TypeVar("_U")
 
 
-def _call(portal: BlockingPortal, function: Callable[[], Awaitable[_T]]) -> _T:
-    """Ctrl-C cancels the call, which `portal.call` would leave running."""
-    try:
-        future = portal.start_task_soon(function)
-    except RuntimeError:
-        raise UsageError("This session or pool is closed. Use it inside its `with` block.") from None
-    try:
-        while not future.done():  # Python acts on a signal that came just before a wait only once the wait ends.
-            with contextlib.suppress(TimeoutError):
-                future.exception(_WAKE_SECONDS)
-        return future.result()
-    finally:
-        future.cancel()
+class _With(Generic[_T, _U]):
+    """A block, whose value is wrapped for blocking use."""
 
+    def __init__(self, block: Block[_T], wrap: Callable[[_T], _U]) -> None:
+        self._block, self._wrap = block, wrap
 
-@contextlib.contextmanager
-def _entered(portal: BlockingPortal, manager: AbstractAsyncContextManager[_T]) -> Iterator[_T]:
-    stack = contextlib.AsyncExitStack()
-    try:
-        yield _call(portal, functools.partial(stack.enter_async_context, manager))
-    finally:
-        with contextlib.suppress(RuntimeError):  # The loop has ended, and with it all that ran there.
-            portal.call(lambda: Detached(stack.aclose).wait())
+    def __enter__(self) -> _U:
+        return self._wrap(self._block.enter())
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        self._block.leave(kind)
 
 
 class Turn:
     """One prompt's events. Iterate with `for`; the last is `TurnEnded`."""
 
-    def __init__(self, portal: BlockingPortal, turn: _async.Turn) -> None:
-        self._portal, self._turn = portal, turn
+    def __init__(self, portal: Block[Any], turn: _async.Turn) -> None:
+        self._block, self._turn = portal, turn
 
     @property
     def result(self) -> Result:
+        self._block.loop.origin.require()
         return self._turn.result
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Event:
-        taken = self._turn._taken
+        loop, taken = self._block.loop, self._turn._taken
+        loop.origin.require()
         if not taken:
-            _call(self._portal, self._turn._refill)
+            loop.call(self._turn._refill)
         if not taken:
             raise StopIteration
         return taken.popleft()
@@ -77,8 +64,8 @@ class Turn:
 class Session:
     """A blocking `hagicode.Session`. Any thread may use it."""
 
-    def __init__(self, portal: BlockingPortal, session: _async.Session) -> None:
-        self._portal, self._session = portal, session
+    def __init__(self, portal: Block[Any], session: _async.Session) -> None:
+        self._block, self._session = portal, session  # The block stays open while the session is in use.
 
     @property
     def id(self) -> str | None:
@@ -88,7 +75,6 @@ class Session:
     def provider(self) -> Provider:
         return self._session.provider
 
-    @contextlib.contextmanager
     def stream(
         self,
         prompt: str,
@@ -97,10 +83,12 @@ class Session:
         output: Any = None,
         timeout: float | None = None,
         interpret: bool = False,
-    ) -> Iterator[Turn]:
-        stream = self._session.stream(prompt, images=images, output=output, timeout=timeout, interpret=interpret)
-        with _entered(self._portal, stream) as turn:
-            yield Turn(self._portal, turn)
+    ) -> AbstractContextManager[Turn]:
+        self._block.loop.origin.require()
+        stream = functools.partial(
+            self._session.stream, prompt, images=images, output=output, timeout=timeout, interpret=interpret
+        )
+        return _With(Block(self._block.loop, stream), functools.partial(Turn, self._block))
 
     def run(
         self,
@@ -112,28 +100,24 @@ class Session:
         interpret: bool = False,
     ) -> Result:
         run = functools.partial(self._session.run, images=images, output=output, timeout=timeout, interpret=interpret)
-        return _call(self._portal, functools.partial(run, prompt))
+        return self._block.loop.call(functools.partial(run, prompt))
 
     def interrupt(self) -> None:
-        _call(self._portal, self._session.interrupt)
+        self._block.loop.call(self._session.interrupt)
 
     def steer(self, text: str) -> None:
-        _call(self._portal, functools.partial(self._session.steer, text))
+        self._block.loop.call(functools.partial(self._session.steer, text))
 
     def answer(self, request_id: str, answer: Decision | Answers) -> bool:
-        return _call(self._portal, functools.partial(self._session.answer, request_id, answer))
+        return self._block.loop.call(functools.partial(self._session.answer, request_id, answer))
 
 
-@contextlib.contextmanager
-def _session(portal: BlockingPortal, manager: AbstractAsyncContextManager[_async.Session]) -> Iterator[Session]:
-    with _entered(portal, manager) as session:
-        yield Session(portal, session)
+def _session(block: Block[_async.Session]) -> AbstractContextManager[Session]:
+    return _With(block, functools.partial(Session, block))
 
 
-@contextlib.contextmanager
-def open_session(provider: str | Options, **options: Any) -> Iterator[Session]:
-    with start_blocking_portal() as portal, _session(portal, _async.open_session(provider, **options)) as session:
-        yield session
+def open_session(provider: str | Options, **options: Any) -> AbstractContextManager[Session]:
+    return _session(Block(Loop(), functools.partial(_async.open_session, provider, **options)))
 
 
 def run(
@@ -146,8 +130,7 @@ def run(
     **options: Any,
 ) -> Result:
     run = functools.partial(_async.run, provider, prompt, images=images, output=output, interpret=interpret, **options)
-    with start_blocking_portal() as portal:
-        return _call(portal, run)
+    return Loop().call(run)
 
 
 class Pool:
@@ -169,36 +152,45 @@ class Pool:
             keep_anonymous=keep_anonymous,
             providers=providers,
         )
-        self._stack = contextlib.ExitStack()
-        self._open_portal: BlockingPortal | None = None
+        self._block: Block[_pool.Pool] | None = None
 
     def __enter__(self) -> Self:
-        with contextlib.ExitStack() as stack:
-            portal = stack.enter_context(start_blocking_portal())
-            stack.enter_context(_entered(portal, self._pool))
-            self._open_portal, self._stack = portal, stack.pop_all()
+        pool = self._pool
+        block = Block(Loop(), lambda: pool)
+        block.enter()
+        self._block = block
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._open_portal = None
-        self._stack.close()
+    def __exit__(self, *exception: Any) -> None:
+        block, self._block = self._block, None
+        if block is not None:
+            block.leave(exception[0] if exception else None)
 
     @property
-    def _portal(self) -> BlockingPortal:
-        if self._open_portal is None:
+    def _open(self) -> Block[_pool.Pool]:
+        self._pool._require_own()
+        if self._block is None:
             raise UsageError("This pool is not open. Lease from it inside `with Pool() as pool`.")
-        return self._open_portal
+        return self._block
 
     def session(
         self, provider: str | Options, *, key: str | None = None, **options: Any
     ) -> AbstractContextManager[Session]:
-        return _session(self._portal, self._pool.session(provider, key=key, **options))
+        block, lease = self._open, self._pool.session(provider, key=key, **options)
+        return _session(Block(block.loop, lambda: lease, within=block))
 
     def warm(self, provider: str | Options, *, key: str | None = None, **options: Any) -> None:
-        _call(self._portal, functools.partial(self._pool.warm, provider, key=key, **options))
+        self._open.loop.call(functools.partial(self._pool.warm, provider, key=key, **options))
 
     def forget(self, key: str) -> None:
-        self._portal.call(self._pool.forget, key)
+        self._open.loop.call(functools.partial(_on_the_loop, self._pool.forget, key))
 
     def stats(self) -> PoolStats:
-        return self._pool.stats() if self._open_portal is None else self._portal.call(self._pool.stats)
+        block = self._block
+        if block is None or block.loop.has_ended:  # A meter reads once more as the program exits.
+            return self._pool.stats()
+        return block.loop.call(functools.partial(_on_the_loop, self._pool.stats))
+
+
+async def _on_the_loop(function: Callable[..., _T], *arguments: object) -> _T:
+    return function(*arguments)
