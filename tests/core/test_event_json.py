@@ -10,13 +10,30 @@ import hagicode
 STORED = Path(__file__).with_name("stored") / "events-v1.jsonl"
 
 
-def test_stored_events_of_format_1_open_whole_and_cover_every_type():
+def test_stored_events_of_format_1_open_whole_and_cover_every_released_type():
     lines = STORED.read_text().splitlines()
     events = [hagicode.event_from_json(line) for line in lines]
-    assert [json.loads(hagicode.event_to_json(event)) for event in events] == [json.loads(line) for line in lines]
+    written = [json.loads(hagicode.event_to_json(event)) for event in events]
+    assert {fields["result"].pop("stop_reason") for fields in written if "result" in fields} == {None}
+    assert written == [json.loads(line) for line in lines]
     exported = [getattr(hagicode, name) for name in hagicode.__all__]
     classes = {cls for cls in exported if isinstance(cls, type) and issubclass(cls, hagicode.Event)}
-    assert {type(event) for event in events} == classes - {hagicode.Event}
+    assert {type(event) for event in events} == classes - {hagicode.Event, hagicode.TextDiscarded}
+
+
+def test_an_ending_survives_json_and_leaves_equality_alone():
+    result = hagicode.Result(status="failed", stop_reason="token_limit")
+    back = hagicode.event_from_json(hagicode.event_to_json(hagicode.TurnEnded(result))).result
+    assert back.stop_reason == "token_limit" and back == hagicode.Result(status="failed")
+    assert hagicode.event_from_json('{"type": "text.discarded", "text": "a"}') == hagicode.TextDiscarded("a")
+
+
+def test_kinds_and_fields_of_a_later_release_are_accepted():
+    call = {"type": "tool.call", "id": "1", "name": "Fly", "kind": "travel", "altitude": 3}
+    assert hagicode.event_from_json(json.dumps(call)) == hagicode.ToolCall("1", "Fly", "travel")
+    ended = {"status": "failed", "stop_reason": "weather", "error": {"kind": "storm", "message": "Hail", "size": 2}}
+    result = hagicode.event_from_json(json.dumps({"type": "turn.ended", "result": ended})).result
+    assert (result.stop_reason, str(hagicode.TurnFailed(result))) == ("weather", "storm: Hail.")
 
 
 @pytest.mark.parametrize(

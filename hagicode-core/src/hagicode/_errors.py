@@ -1,16 +1,23 @@
 """Every exception that leaves the library."""
 
-from hagicode._results import ErrorKind, Result
+from hagicode._results import ErrorKind, Result, StopReason
 
-_REMEDIES: dict[ErrorKind, str] = {
+_REMEDIES: dict[ErrorKind | StopReason | None, str] = {
     "auth": "Log in with the CLI itself, or check the API key.",
-    "rate_limit": "Wait and try again.",
+    "rate_limit": "Wait and try again, or check the account's quota and credit.",
     "model": "Check the model's name and the request, then try again.",
     "session_not_found": "Check the id, or leave out `resume` to start a new conversation.",
     "crashed": "Check the CLI's version and arguments.",
     "timeout": "Raise the limit, or resume the conversation.",
     "protocol": "Compare the CLI's version with the tested one in `hagicode providers`.",
     "invalid_output": "Simplify the schema, or say more in the prompt.",
+    "token_limit": "Ask for a shorter answer, or raise the model's output limit.",
+    "refusal": "Reword the prompt; the same one is likely to be refused again.",
+    "context_limit": "Shorten the prompt, start a new conversation, or choose a model with a larger context.",
+    "turn_limit": "Raise the CLI's limit, or send another prompt to have it go on.",
+    "blocked": "Change the prompt, or the hook that blocks it.",
+    "empty": "Try again; if it stays empty, check the model's name and the account's quota.",
+    "budget": "Raise the budget, or ask for less.",
 }
 
 
@@ -53,4 +60,5 @@ class TurnFailed(HagicodeError):
         error = self.result.error
         if error is None:
             return "The turn failed."
-        return f"{error.kind}: {error.message.rstrip('. ')}. {_REMEDIES[error.kind]}"
+        remedy = _REMEDIES.get(self.result.stop_reason) or _REMEDIES.get(error.kind, "")
+        return f"{error.kind}: {error.message.rstrip('. ')}. {remedy}".rstrip()

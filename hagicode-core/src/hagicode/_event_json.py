@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Mapping, Set
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 
@@ -23,6 +23,8 @@ def _converter() -> "cattrs.Converter":
     converter = make_converter()
     converter.register_unstructure_hook_func(lambda cls: cls is Any, _plain)
     converter.register_structure_hook(str, _text)
+    # A later release may add a kind, an outcome or a reason.
+    converter.register_structure_hook_func(lambda cls: getattr(cls, "__origin__", None) is Literal, _text)
     return converter
 
 
@@ -56,7 +58,10 @@ def event_to_json(event: Event) -> str:
 
 
 def event_from_json(line: str | bytes) -> Event:
-    """The reverse of `event_to_json`. A type that this release does not know gives `Unrecognized`."""
+    """The reverse of `event_to_json`.
+
+    Of what a later release adds, a type gives `Unrecognized`, a field is left out, and a `kind` or the like is kept.
+    """
     import cattrs  # noqa: PLC0415
 
     try:

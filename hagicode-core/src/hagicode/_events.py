@@ -45,9 +45,17 @@ class SessionStarted(Event):
 
 @attrs.frozen
 class TextDelta(Event):
-    """A piece of the agent's speech. Joined, the pieces are the whole text, exactly once."""
+    """A piece of the agent's speech. Joined, less what is discarded, the pieces are the whole text, exactly once."""
 
     type = "text.delta"
+    text: str
+
+
+@attrs.frozen
+class TextDiscarded(Event):
+    """This tail of the streamed text is void, since the CLI starts that message again."""
+
+    type = "text.discarded"
     text: str
 
 
@@ -211,6 +219,7 @@ EVENT_TYPES: Mapping[str, type[Event]] = {
     for cls in (
         SessionStarted,
         TextDelta,
+        TextDiscarded,
         ThoughtDelta,
         ToolCall,
         ToolUpdate,

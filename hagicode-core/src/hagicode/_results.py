@@ -8,6 +8,7 @@ Status = Literal["completed", "cancelled", "failed"]
 ErrorKind = Literal[
     "auth", "rate_limit", "model", "session_not_found", "crashed", "timeout", "protocol", "invalid_output"
 ]
+StopReason = Literal["end", "token_limit", "refusal", "context_limit", "turn_limit", "blocked", "empty", "budget"]
 
 _N = TypeVar("_N", int, float)
 
@@ -48,7 +49,10 @@ class TurnError:
 
 @attrs.frozen(kw_only=True)
 class Result:
-    """The outcome of a turn. `text` is the final answer, without what the agent said between tool calls."""
+    """The outcome of a turn. `text` is the final answer, without what the agent said between tool calls.
+
+    `stop_reason` is `None` where the turn did not get that far, or the CLI does not tell. Any but "end" is a failure.
+    """
 
     status: Status
     text: str = ""
@@ -56,3 +60,4 @@ class Result:
     session_id: str | None = None
     usage: Usage = Usage()
     error: TurnError | None = None
+    stop_reason: StopReason | None = attrs.field(default=None, eq=False)  # Older programs build results without it.

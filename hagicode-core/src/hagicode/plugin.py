@@ -5,12 +5,12 @@ from hagicode._contract.driver import Driver, Failure, ProcessExited, Relaunch, 
 from hagicode._contract.extras import HOST_SERVER, HostTool, Launch, OutputType, Tap
 from hagicode._contract.hooks import hookimpl
 from hagicode._contract.provider import Capability, Command, Install, Offline, Provider, ToolUse
-from hagicode._contract.signals import Alarm, End, Mapped, NextMessage, Send, Task, Withdraw
+from hagicode._contract.signals import Alarm, End, Mapped, NextMessage, RestartMessage, Send, Task, Withdraw
 from hagicode._events import Request, ToolKind
 from hagicode._option_fields import option, refuse_flags
 from hagicode._prompt import Image, Prompt, load_image
 from hagicode._registry import load_provider
-from hagicode._results import ErrorKind
+from hagicode._results import ErrorKind, StopReason
 from hagicode._secrets import masked, secrets_in
 from hagicode._tasks import call_handler
 from hagicode._wire.decoding import parse_frame
@@ -56,7 +56,9 @@ __all__ = [
     "Relaunch",
     "Reply",
     "Request",
+    "RestartMessage",
     "Send",
+    "StopReason",
     "Tap",
     "Task",
     "ToolKind",

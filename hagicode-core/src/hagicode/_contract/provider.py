@@ -31,6 +31,7 @@ Capability = Literal[
     "steer",
     "thoughts",
     "usage",
+    "stop_reason",
 ]
 
 
@@ -125,4 +126,5 @@ class Provider:
     driver: type[Driver[Any, Any]] | None = None
     state: Callable[[Any], Any] = _plain_state
     offline: Callable[[str, Path], Offline] | None = None
+    upgrade_recording: Callable[[list[dict[str, Any]]], list[dict[str, Any]]] | None = None
     error: str | None = None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from hagicode._events import Event, Outcome
-from hagicode._results import TurnError, Usage
+from hagicode._results import StopReason, TurnError, Usage
 from hagicode._wire.jsonrpc import Reply
 from hagicode._wire.values import Frame
 
@@ -31,7 +31,17 @@ class Withdraw:
 
 @attrs.frozen
 class NextMessage:
-    """Text from here on replaces the answer so far. A tool call implies this."""
+    """Text from here on replaces the answer so far. A tool call implies this.
+
+    With `continues`, it is added instead: the model goes on with a reply that was cut off.
+    """
+
+    continues: bool = attrs.field(default=False, kw_only=True)
+
+
+@attrs.frozen
+class RestartMessage:
+    """The text since the last `NextMessage` or tool call is void. The core gives it as `TextDiscarded`."""
 
 
 @attrs.frozen
@@ -39,13 +49,15 @@ class End:
     """The turn is over: failed if there is an `error`, else cancelled or completed.
 
     `output` is the CLI's own structured value. `retire` says that the process must not serve another turn.
-    During the handshake, an `error` fails the start.
+    During the handshake, an `error` fails the start. Any `stop_reason` but "end" fails the turn, with the core's
+    words if there is no `error`.
     """
 
     error: TurnError | None = None
     cancelled: bool = attrs.field(default=False, kw_only=True)
     output: Any = attrs.field(default=None, kw_only=True)
     retire: bool = attrs.field(default=False, kw_only=True)
+    stop_reason: StopReason | None = attrs.field(default=None, kw_only=True, eq=False)
 
 
 @attrs.frozen
@@ -68,5 +80,5 @@ class Task:
     run: "Callable[[Wire], Awaitable[object]]"
 
 
-Mapped = Event | Usage | Reply | Send | Withdraw | NextMessage | End | Alarm | Task
+Mapped = Event | Usage | Reply | Send | Withdraw | NextMessage | RestartMessage | End | Alarm | Task
 """What `map_event` gives. Each `Usage` is added to the turn's."""

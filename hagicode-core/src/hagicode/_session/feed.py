@@ -4,7 +4,8 @@ import itertools
 import logging
 from collections.abc import Callable, Sequence
 
-from hagicode._events import Event, TextDelta, ThoughtDelta, ToolCall, ToolResult, ToolUpdate
+from hagicode._events import Event, TextDelta, TextDiscarded, ThoughtDelta, ToolCall, ToolResult, ToolUpdate
+from hagicode._session.answer import AnswerText
 from hagicode._tasks import Signal
 
 log = logging.getLogger("hagicode")
@@ -16,16 +17,16 @@ class Feed:
     def __init__(self, watchers: list[Callable[[Event], None]], *, buffered: bool) -> None:
         self.last_type: str | None = None
         self.arrived = Signal()
+        self.answer = AnswerText()
+        self._has_called = False
         self._watchers, self._buffered = watchers, buffered
         self._waiting: list[Event] = []
         self._backlog = 0
-        self._answer: list[str] = []
-        self._answer_is_stale = False
         self._open_calls: dict[str, ToolCall] = {}
 
     @property
-    def text(self) -> str:
-        return "".join(self._answer)
+    def is_empty(self) -> bool:
+        return not self._has_called and not self.answer.text.strip()
 
     @property
     def is_behind(self) -> bool:
@@ -41,14 +42,13 @@ class Feed:
     def stop_buffering(self) -> None:
         self._buffered = False
 
-    def next_message(self) -> None:
-        self._answer_is_stale = True
+    def restart_message(self) -> None:
+        if void := self.answer.latest_message:
+            self.add(TextDiscarded(void))
 
     def add_deltas(self, deltas: Sequence[TextDelta | ThoughtDelta]) -> None:
         if speech := "".join([d.text for d in deltas if type(d) is TextDelta and d.parent_id is None]):
-            if self._answer_is_stale:
-                self._answer, self._answer_is_stale = [], False
-            self._answer.append(speech)
+            self.answer.add(speech)
         if self._backlog > 4 * _BACKLOG_BYTES and self._waiting:
             # Reading cannot pause while a turn stops; joined deltas keep the memory flat.
             runs = itertools.groupby(deltas, lambda delta: (type(delta), delta.parent_id))
@@ -62,8 +62,11 @@ class Feed:
             if event.id in self._open_calls:
                 return
             self._open_calls[event.id] = event
+            self._has_called = True
             if event.parent_id is None:
-                self.next_message()
+                self.answer.next_message()
+        elif isinstance(event, TextDiscarded) and event.parent_id is None:
+            self.answer.discard(event.text)
         elif isinstance(event, ToolUpdate | ToolResult):
             if event.id not in self._open_calls:  # An earlier turn's, or a repeat.
                 return

@@ -12,7 +12,7 @@ import attrs
 from hagicode._answers import Answers, Decision
 from hagicode._contract.driver import Relaunch
 from hagicode._contract.extras import OutputType
-from hagicode._contract.signals import Alarm, End, Mapped, NextMessage, Withdraw
+from hagicode._contract.signals import Alarm, End, Mapped, NextMessage, RestartMessage, Withdraw
 from hagicode._errors import HagicodeError, UsageError
 from hagicode._events import Event, Notice, PermissionRequest, QuestionRequest, TurnEnded
 from hagicode._prompt import Prompt
@@ -20,6 +20,7 @@ from hagicode._results import Result, Status, TurnError, Usage
 from hagicode._session.clock import TurnClock
 from hagicode._session.connection import Connection, Lost
 from hagicode._session.conversation import Conversation
+from hagicode._session.ending import judged
 from hagicode._session.feed import Feed
 from hagicode._session.requests import Requests
 from hagicode._session.setup import Setup
@@ -122,7 +123,9 @@ class Runner:
             case Withdraw():
                 self._requests.close(item.id, item.outcome)
             case NextMessage():
-                self.feed.next_message()
+                self.feed.answer.next_message(continues=item.continues)
+            case RestartMessage():
+                self.feed.restart_message()
             case Alarm():
                 ring = functools.partial(link.receive, [item.frame], 0, recorded=False)
                 self._clock.set(f"provider {item.name}", item.seconds, ring)
@@ -181,11 +184,12 @@ class Runner:
         self.feed.close_calls()
         self.result = Result(
             status=status,
-            text=self.feed.text,
+            text=self.feed.answer.text,
             output=end.output if self._output_type and status == "completed" else None,
             session_id=self._conversation.id,
             usage=self._usage,
             error=error,
+            stop_reason=end.stop_reason,
         )
         self.feed.add(TurnEnded(self.result))
         self._conversation.turn = None
@@ -202,14 +206,14 @@ class Runner:
             if end.error or end.cancelled:
                 return end
             try:
-                return End(output=wanted.parse(self.feed.text, end.output))
+                return attrs.evolve(end, output=wanted.parse(self.feed.answer.text, end.output))
             except UsageError:
                 raise
             except ValueError as error:
                 problem = str(error)
             if not is_repair:
                 self.feed.add(Notice("retry", f"The answer does not fit the schema: {problem}"))
-                self.feed.next_message()
+                self.feed.answer.next_message()
                 prompt = Prompt(wanted.repair(problem), schema=prompt.schema)
         return End(TurnError("invalid_output", f"The answer does not fit the schema: {problem}"))
 
@@ -254,7 +258,12 @@ class Runner:
         await self._dispose(connection, stopped=stop is not None)
         if stop is None and connection.error is not None and self._end and self._end.error is connection.error:
             return End(await connection.with_version(connection.error))
-        return stop or self._end or _CANCELLED
+        needs_words = self._output_type is None and not (prompt.interpret and prompt.text.lstrip()[:1] in "/!")
+        return judged(
+            stop or self._end or _CANCELLED,
+            is_empty=needs_words and self.feed.is_empty,
+            tells_stop_reason="stop_reason" in self._setup.provider.capabilities,
+        )
 
     async def _send(self, connection: Connection, prompt: Prompt) -> None:
         try:

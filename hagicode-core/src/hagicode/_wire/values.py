@@ -59,4 +59,4 @@ def plan_step(text: object, status: object) -> PlanStep:
 
 def kind_of_status(status: int | None) -> ErrorKind:
     """The error kind for a model endpoint's HTTP status."""
-    return "auth" if status in (401, 403) else "rate_limit" if status == 429 else "model"
+    return "auth" if status in (401, 403) else "rate_limit" if status in (402, 429) else "model"
