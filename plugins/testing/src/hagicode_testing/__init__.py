@@ -6,11 +6,12 @@ from hagicode_testing._model import ModelRequest, ScriptedModel
 from hagicode_testing._recorder import Recorder
 from hagicode_testing._replay import Replay
 from hagicode_testing._sandbox import Sandbox
-from hagicode_testing._script import Call, Fail, Message, Recall, Say, Step
+from hagicode_testing._script import Call, Code, Fail, Message, Recall, Say, Step
 
 __all__ = [
     "Agent",
     "Call",
+    "Code",
     "Fail",
     "FakeAgent",
     "Message",

@@ -22,8 +22,11 @@ from hagicode.plugin import (
     End,
     Frame,
     HostTool,
+    NextMessage,
     Prompt,
     Request,
+    RestartMessage,
+    StopReason,
     Task,
     Wire,
     hookimpl,
@@ -34,6 +37,7 @@ from hagicode_testing._script import Call, Fail, Say
 FakeStep = Say | Call | Fail | Question | hagicode.Event
 
 STAND_INS = SimpleNamespace()  # What the shadowing entry points name.
+_STOP_REASONS: dict[str | None, StopReason] = {None: "end", "length": "token_limit", "filter": "refusal"}
 
 
 class FakeAgent:
@@ -100,24 +104,33 @@ class _FakeDriver(Driver[Options, _State]):
 
     async def _play(self, wire: Wire, steps: tuple[FakeStep, ...]) -> None:
         latest = ""
+        reason: StopReason | None = None  # A script with nothing to say is no empty turn.
         for step in steps:
             id = f"fake-{next(self.state.ids)}"
             await anyio.lowlevel.checkpoint()
             match step:
                 case Fail(status):
-                    return wire.emit(End(hagicode.TurnError(kind_of_status(status), f"scripted failure {status}")))
+                    error = hagicode.TurnError(kind_of_status(status), step.message or f"scripted failure {status}")
+                    return wire.emit(End(error, stop_reason="context_limit" if step.too_long else None))
                 case Say():
                     await self._say(step, latest)
+                    if step.cut:
+                        return wire.emit(End(hagicode.TurnError("model", "The scripted stream broke")))
+                    reason = _STOP_REASONS[step.finish] if step.text.strip() or step.finish else None
                 case Call():
-                    latest = await self._call(step, id)
+                    latest, reason = await self._call(step, id), _STOP_REASONS[step.finish]
                 case Question():
                     answers = await self._ask(hagicode.QuestionRequest(id, (step,)))
                     latest = ", ".join(answers[step.text]) if isinstance(answers, dict) else ""
                 case _:
                     wire.emit(step)
-        wire.emit(End())
+        wire.emit(End(stop_reason=reason))
 
     async def _say(self, step: Say, latest: str) -> None:
+        if isinstance(step.first, Say):
+            self.wire.emit(NextMessage(continues=True))
+            await self._say(step.first, latest)
+            self.wire.emit(RestartMessage())
         if step.think:
             self.wire.emit(hagicode.ThoughtDelta(step.think))
         for piece in step._pieces(latest):

@@ -1,9 +1,11 @@
 """A model endpoint on loopback that follows scripts, so that real CLIs run without an account."""
 
 import contextlib
+import itertools
 import json
 import re
 import threading
+import time
 from collections.abc import Iterable, Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
@@ -11,11 +13,13 @@ from urllib.parse import urlsplit
 
 import attrs
 
+from hagicode.plugin import as_dicts
 from hagicode_testing._dialects import dialect_for
-from hagicode_testing._dialects.common import TOKENS_IN, Json
-from hagicode_testing._script import Fail, Message, Scripts, Step
+from hagicode_testing._dialects.common import Json
+from hagicode_testing._script import TOKENS_IN, Cut, Fail, Message, Scripts, Step
 
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
+_BEFORE_A_CUT_SECONDS = 0.3  # A client that meets the end at once may never show the text before it.
 
 
 @attrs.frozen
@@ -57,6 +61,13 @@ class ScriptedModel:
         self._server.server_close()
 
 
+def _offers_tools(body: Json) -> bool:
+    """Codex lists the tools of its own models among the input."""
+    return bool(body.get("tools")) or any(
+        item.get("type") == "additional_tools" for item in as_dicts(body.get("input"))
+    )
+
+
 class _Server(ThreadingHTTPServer):
     model: ScriptedModel
     request_queue_size = 64
@@ -93,16 +104,18 @@ class _Handler(BaseHTTPRequestHandler):
         name = named_in_path[1] if named_in_path else body.get("model", "scripted")
         headers = {key.lower(): value for key, value in self.headers.items()}
         self.server.model.requests.append(ModelRequest(name, messages, body, headers))
-        reply = self.server.model._scripts.reply(messages, offers_tools=bool(body.get("tools")))
+        reply = self.server.model._scripts.reply(messages, offers_tools=_offers_tools(body))
         if isinstance(reply, Fail):
-            self._send_error(reply.status, f"scripted failure {reply.status}")
+            details = {"message": reply.message or f"scripted failure {reply.status}"}
+            self._send_error(reply.status, **(dialect.TOO_LONG if reply.too_long else details))
         elif body.get("stream") or ":stream" in path:
-            self._send_stream(dialect.stream(reply, name))
+            last = [dialect.OVERLOAD] if reply.cut == "overload" else []
+            self._send_stream(itertools.chain(dialect.stream(reply, name), last), reply.cut)
         else:
             self._send(200, dialect.whole(reply, name))
 
-    def _send_error(self, status: int, message: str) -> None:
-        error = {"code": status, "message": message, "type": _ERROR_TYPES.get(status, "api_error")}
+    def _send_error(self, status: int, /, message: str, **more: str) -> None:
+        error = {"code": status, "message": message, "type": _ERROR_TYPES.get(status, "api_error"), **more}
         self._send(status, {"type": "error", "error": error})
 
     def _send(self, status: int, document: Json) -> None:
@@ -110,13 +123,21 @@ class _Handler(BaseHTTPRequestHandler):
         self._begin(status, {"Content-Type": "application/json", "Content-Length": str(len(payload))})
         self.wfile.write(payload)
 
-    def _send_stream(self, events: Iterable[Json | str]) -> None:
-        self._begin(200, {"Content-Type": "text/event-stream"})
+    def _send_stream(self, events: Iterable[Json | str], cut: Cut | None) -> None:
+        self.protocol_version = "HTTP/1.1"  # In chunks, so that a client can tell a broken stream from a finished one.
+        self._begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked", "Connection": "close"})
         for event in events:
             lines = [f"data: {event if isinstance(event, str) else json.dumps(event)}", "", ""]
             if isinstance(event, dict) and "type" in event:
                 lines.insert(0, f"event: {event['type']}")
-            self.wfile.write("\n".join(lines).encode())
+            self._send_chunk("\n".join(lines).encode())
+        if cut:
+            time.sleep(_BEFORE_A_CUT_SECONDS)
+        if cut != "drop":
+            self._send_chunk(b"")
+
+    def _send_chunk(self, data: bytes) -> None:
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
     def _begin(self, status: int, headers: Mapping[str, str]) -> None:
         self.send_response(status)

@@ -22,9 +22,27 @@ def _without_ports(arguments: list[str]) -> list[str]:
     return ["<port>" if flag == "--port" and value.isdigit() else value for flag, value in pairs]
 
 
+def _holds(value: Any, word: str) -> bool:
+    if isinstance(value, dict | list):
+        return any(_holds(item, word) for item in ([*value, *value.values()] if isinstance(value, dict) else value))
+    return isinstance(value, str) and bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", value))
+
+
 class Matcher:
-    def __init__(self, names: dict[str, str]) -> None:
-        self.names = names
+    def __init__(self, names: dict[str, str], given: list[str] | None) -> None:
+        self.names, self.given = names, given
+
+    def may_be_added(self, value: Any) -> bool:
+        """Whether a later release, rather than the caller, can have added this argument or field."""
+        return self.given is not None and not any(_holds(value, word) for word in self.given)
+
+    def without_added(self, recorded: list[str], arguments: list[str]) -> list[str]:
+        kept: list[str] = []
+        for argument in arguments:
+            is_due = len(kept) < len(recorded) and self._same(self.filled(recorded[len(kept)]), argument, {})
+            if is_due or not self.may_be_added(argument):
+                kept.append(argument)
+        return kept
 
     def filled(self, value: Any) -> Any:
         text = json.dumps(value)
@@ -44,7 +62,9 @@ class Matcher:
 
     def _same(self, recorded: Any, actual: Any, learnt: dict[str, str]) -> bool:
         if isinstance(recorded, dict) and isinstance(actual, dict):
-            return recorded.keys() == actual.keys() and all(self._same(recorded[k], actual[k], learnt) for k in actual)
+            if not all(self.may_be_added(actual[key]) for key in actual.keys() - recorded.keys()):
+                return False
+            return all(key in actual and self._same(recorded[key], actual[key], learnt) for key in recorded)
         if isinstance(recorded, list) and isinstance(actual, list):
             pairs = zip(recorded, actual, strict=False)
             return len(recorded) == len(actual) and all(self._same(old, new, learnt) for old, new in pairs)
@@ -62,7 +82,7 @@ class Matcher:
 class Player:
     def __init__(self, job: dict[str, Any]) -> None:
         self.job, self.entries = job, job["entries"]
-        self.matcher = Matcher(job["names"])
+        self.matcher = Matcher(job["names"], job["given"])
         self.said = ""
         self.received: set[int] = set()
         self.incoming = self._read_frames()
@@ -161,7 +181,8 @@ class Player:
 
     def run(self, arguments: list[str]) -> None:
         recorded = self.entries[0]["data"]["args"]
-        if not self.accept(_without_ports(recorded), _without_ports(arguments)):
+        wanted = _without_ports(recorded)
+        if not self.accept(wanted, self.matcher.without_added(wanted, _without_ports(arguments))):
             self.fail(f"the arguments were {arguments}\ninstead of {self.matcher.filled(recorded)}")
         for position in range(1, len(self.entries)):
             self.play(position)

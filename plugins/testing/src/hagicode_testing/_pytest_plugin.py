@@ -18,6 +18,7 @@ _MARKERS = (
     "real: needs a real CLI, so it runs only with --real",
     "replay: works on recordings only, so it does not run with --real",
     "smoke: one of the few real scenarios of a quick run",
+    "added: a scenario that an existing suite may not have recorded; it skips until then",
 )
 
 
@@ -26,6 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--real", action="store_true", help="run the real CLIs against the scripted model")
     group.addoption("--record", action="store_true", help="with --real: write the transcripts anew")
     group.addoption("--trio", action="store_true", help="with --real: run on trio as well as on asyncio")
+    parser.addini("hagicode_strict", "no scenario skips, and each replay must be exact", type="bool", default=False)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -83,15 +85,20 @@ def agent(request: pytest.FixtureRequest, tmp_path: Path, transcripts: Path) -> 
     item, is_real = request.node, request.config.getoption("--real")
     transcript = transcripts / _transcript_name(item)
     on_trio = _parameters(item).get("anyio_backend") == "trio"
+    is_strict, is_recording = request.config.getini("hagicode_strict"), request.config.getoption("--record")
+    if item.get_closest_marker("added") and not (transcript.exists() or is_strict or is_recording):
+        pytest.skip("This scenario is new. Record it with `pytest --real --record`.")
     with contextlib.ExitStack() as stack:
         model = stack.enter_context(ScriptedModel())
         plugins = _setting(request, "PLUGINS", ())
         agent = Agent(name, tmp_path, model, command=_setting(request, "COMMAND"), is_real=is_real, plugins=plugins)
         # Not on trio, so that the core's direct call of the mapper is tested too.
         stack.enter_context(agent._checked(fuzz_seed=None if is_real or on_trio else item.name))
-        if not is_real:
-            stack.enter_context(agent.replaying(transcript) if transcript.exists() else agent._unrecorded(transcript))
-        elif request.config.getoption("--record") and not on_trio and not item.get_closest_marker("real"):
+        if not is_real and transcript.exists():
+            stack.enter_context(agent.replaying(transcript, exact=is_strict))
+        elif not is_real:
+            stack.enter_context(agent._unrecorded(transcript))
+        elif is_recording and not on_trio and not item.get_closest_marker("real"):
             stack.enter_context(agent._recording(transcript))
         yield agent
 

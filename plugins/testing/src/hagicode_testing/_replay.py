@@ -1,5 +1,6 @@
 """Puts a transcript in the place of the CLI."""
 
+import copy
 import json
 import os
 import subprocess
@@ -19,10 +20,21 @@ _PLAYER = str(Path(__file__).with_name("_player.py"))
 _HTTP_PLAYER = str(Path(__file__).with_name("_http_player.py"))
 
 
+def _callers_words(options: Options) -> list[str]:
+    """An argument or field that holds one of these was added by the caller, not by a release."""
+    fields = [field for field in attrs.fields(type(options)) if field.name not in ("cwd", "executable", "env")]
+    chosen = [(field.name, value) for field in fields if (value := getattr(options, field.name)) != field.default]
+    words = [word for _, value in chosen for word in (value if isinstance(value, tuple | dict) else [value])]
+    # An option that travels in a file leaves only its name, as in --append-system-prompt-file.
+    names = [name.replace("_", mark) for name, value in chosen if value for mark in "_-" if "_" in name]
+    return [word for word in [*words, *names] if isinstance(word, str) and word]
+
+
 class Replay:
     """A plugin, for `plugins=`: each process that a session starts plays the next one of the transcript.
 
     Use it as a context manager. Leaving it raises `AssertionError` if the host did anything else than was recorded.
+    Unless `exact`, a later release of the provider may add arguments and fields of its own, and upgrade the recording.
 
     `chunk` writes the output that many bytes at a time. `strangers` are frames sent before every recorded one.
     A `fault` makes the CLI die or hang instead of sending the first frame that contains the text `fault_at`.
@@ -37,9 +49,11 @@ class Replay:
         strangers: Sequence[Any] = (),
         fault: Literal["die", "hang", "drop"] | None = None,
         fault_at: str = "",
+        exact: bool = False,
     ) -> None:
         self._path, self._processes = path, read_transcript(path)
         self._how = {"chunk": chunk, "strangers": list(strangers), "fault": fault, "fault_at": fault_at}
+        self._exact = exact
         self._started = self._served = 0
         self._servers: list[subprocess.Popen[str]] = []
         self._folder = tempfile.TemporaryDirectory(prefix="hagicode-replay-")
@@ -53,7 +67,9 @@ class Replay:
         if command is None:
             return None
         entries = self._processes[self._started] if self._started < len(self._processes) else None
-        job = self._job(entries, self._names(options, scratch), framing=provider.framing)
+        if entries and provider.upgrade_recording and not self._exact:
+            entries = provider.upgrade_recording(copy.deepcopy(entries))
+        job = self._job(entries, options, scratch, framing=provider.framing)
         player = _HTTP_PLAYER if provider.framing == "text" else _PLAYER
         return attrs.evolve(
             command,
@@ -74,7 +90,7 @@ class Replay:
         folder = Path(self._folder.name)
         path = folder / f"server-{number}.json"
         options = Options(cwd=os.fspath(cwd), env={"HOME": os.path.expanduser(home)})
-        path.write_text(self._job(self._processes[number], self._names(options, folder), attached=True))
+        path.write_text(self._job(self._processes[number], options, folder, attached=True))
         argv = [sys.executable, "-I", "-S", _HTTP_PLAYER, str(path)]
         server = subprocess.Popen(argv, cwd=options.workdir, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self._servers.append(server)
@@ -82,12 +98,17 @@ class Replay:
         return str(server.stdout.readline().strip())
 
     def _job(
-        self, entries: list[Entry] | None, names: dict[str, str], framing: str = "text", attached: bool = False
+        self,
+        entries: list[Entry] | None,
+        options: Options,
+        scratch: Path,
+        framing: str = "text",
+        attached: bool = False,
     ) -> str:
         files = {"report": str(self._report), "learnt": str(self._learnt)}
-        return json.dumps(
-            {**self._how, **files, "entries": entries, "names": names, "framing": framing, "attached": attached}
-        )
+        given = None if self._exact else _callers_words(options)
+        matching = {"entries": entries, "names": self._names(options, scratch), "given": given}
+        return json.dumps({**self._how, **files, **matching, "framing": framing, "attached": attached})
 
     @hookimpl
     def tap_wire(self) -> None:

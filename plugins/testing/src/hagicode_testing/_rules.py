@@ -2,7 +2,7 @@
 
 import copy
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -28,7 +28,20 @@ def broken_rules(events: Sequence[Event]) -> list[str]:
         problems.append("every tool call must have its own id and one result")
     if requests != ids(hagicode.RequestResolved):
         problems.append("every request must be resolved once")
-    return problems + [problem for event in events for problem in _unstorable(event)]
+    return [*problems, *_disagreements(events), *(problem for event in events for problem in _unstorable(event))]
+
+
+def _disagreements(events: Sequence[Event]) -> Iterator[str]:
+    spoken: defaultdict[str | None, str] = defaultdict(str)
+    for event in events:
+        if isinstance(event, hagicode.TextDelta):
+            spoken[event.parent_id] += event.text
+        elif isinstance(event, hagicode.TextDiscarded):
+            if not spoken[event.parent_id].endswith(event.text):
+                yield f"only a tail of the streamed text can be discarded, not {event.text[:80]!r}"
+            spoken[event.parent_id] = spoken[event.parent_id].removesuffix(event.text)
+        elif isinstance(event, hagicode.TurnEnded) and not spoken[None].endswith(event.result.text):
+            yield "the result's text must be a tail of the deltas, less what is discarded"
 
 
 def _unstorable(event: Event) -> Iterator[str]:

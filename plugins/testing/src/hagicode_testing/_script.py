@@ -7,18 +7,31 @@ from typing import Any, Literal
 
 import attrs
 
+# Every call costs the same, so that a test can tell a turn's usage from a running total.
+TOKENS_IN = 11
+TOKENS_OUT = 7
+
+Finish = Literal["length", "filter"]
+Cut = Literal["drop", "overload"]
+
 
 @attrs.frozen
 class Say:
     """Answers with `text`, a word at a time. `{result}` in it stands for the latest tool result.
 
     `delay` is the seconds before each piece; `repeat` sends the whole text that many times, each as one piece.
+    `finish` ends the reply at the token limit or by a filter, and `cut` breaks its stream after the text. `first` is
+    played instead the first time, so that a retry differs. `tokens` is the input that the reply says it used.
     """
 
     text: str
     think: str = attrs.field(default="", kw_only=True)
     delay: float = attrs.field(default=0, kw_only=True)
     repeat: int | None = attrs.field(default=None, kw_only=True)
+    finish: Finish | None = attrs.field(default=None, kw_only=True)
+    cut: Cut | None = attrs.field(default=None, kw_only=True)
+    first: "Say | Call | Code | None" = attrs.field(default=None, kw_only=True)
+    tokens: int = attrs.field(default=TOKENS_IN, kw_only=True)
 
     def _pieces(self, result: str = "") -> list[str]:
         text = self.text.replace("{result}", result)
@@ -32,6 +45,16 @@ class Call:
     tool: str
     input: Mapping[str, Any] = attrs.field(factory=dict)
     say: str = attrs.field(default="", kw_only=True)
+    finish: Finish | None = attrs.field(default=None, kw_only=True)
+    tokens: int = attrs.field(default=TOKENS_IN, kw_only=True)
+
+
+@attrs.frozen
+class Code:
+    """Gives JavaScript to the `exec` tool, through which Codex's own models work. Only in the Responses dialect."""
+
+    source: str
+    say: str = attrs.field(default="", kw_only=True)
 
 
 @attrs.frozen
@@ -43,13 +66,18 @@ class Recall:
 
 @attrs.frozen
 class Fail:
-    """Answers with an HTTP error: always, or `times` times, after which the next step takes its place."""
+    """Answers with an HTTP error: always, or `times` times, after which the next step takes its place.
+
+    `too_long` gives the words and the code with which each API refuses too long a context.
+    """
 
     status: int
     times: int | None = attrs.field(default=None, kw_only=True)
+    message: str = attrs.field(default="", kw_only=True)
+    too_long: bool = attrs.field(default=False, kw_only=True)
 
 
-Step = Say | Call | Recall | Fail
+Step = Say | Call | Code | Recall | Fail
 
 
 @attrs.frozen
@@ -66,6 +94,10 @@ class Speech:
     thought: str = ""
     call: Call | None = None
     delay: float = 0
+    code: str = ""
+    finish: Finish | None = None
+    cut: Cut | None = None
+    tokens: int = TOKENS_IN
 
     @property
     def text(self) -> str:
@@ -97,17 +129,26 @@ class Scripts:
         self, steps: list[Step], before: Sequence[Message], since: Sequence[Message], offers_tools: bool
     ) -> Speech | Fail:
         played = sum(role == "assistant" for role, _ in itertools.groupby(message.role for message in since))
-        match steps[played] if played < len(steps) else Say("pong"):
-            case Fail(status, times=times) as failure:
+        step = steps[played] if played < len(steps) else Say("pong")
+        # A request without tools is a side job of the CLI, such as a title.
+        if isinstance(step, Say) and step.first is not None and offers_tools:
+            steps[played], step = attrs.evolve(step, first=None), step.first
+        match step:
+            case Fail(times=times) as failure:
                 if times is not None:
-                    steps[played : played + 1] = [Fail(status, times=times - 1)] if times > 1 else []
+                    steps[played : played + 1] = [attrs.evolve(failure, times=times - 1)] if times > 1 else []
                 return failure
             case Recall(pattern):
                 found = re.search(pattern, "\n".join(message.text for message in before))
                 return Speech([found[0] if found else "NOT-FOUND"])
+            case Call() | Code() if not offers_tools:
+                return Speech(["untitled"])
             case Call() as call:
-                # A request without tools is a side job of the CLI, such as a title.
-                return Speech(Say(call.say)._pieces(), call=call) if offers_tools else Speech(["untitled"])
+                return Speech(Say(call.say)._pieces(), call=call, finish=call.finish, tokens=call.tokens)
+            case Code() as code:
+                return Speech(Say(code.say)._pieces(), code=code.source)
             case Say() as say:
                 results = [message.text for message in since if message.role == "tool"]
-                return Speech(say._pieces(results[-1] if results else ""), say.think, delay=say.delay)
+                pieces = say._pieces(results[-1] if results else "")
+                return Speech(pieces, say.think, delay=say.delay, finish=say.finish, cut=say.cut, tokens=say.tokens)
+        raise TypeError(f"{step!r} is not a step of a script")

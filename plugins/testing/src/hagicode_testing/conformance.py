@@ -4,6 +4,7 @@ import pytest
 
 from hagicode_testing._scenarios.common_options import OptionScenarios
 from hagicode_testing._scenarios.conversation import ConversationScenarios
+from hagicode_testing._scenarios.endings import EndingScenarios
 from hagicode_testing._scenarios.extras import ExtraScenarios
 from hagicode_testing._scenarios.faults import FaultScenarios
 from hagicode_testing._scenarios.prompts import PromptScenarios
@@ -16,6 +17,7 @@ __all__ = ["Conformance"]
 @pytest.mark.anyio
 class Conformance(
     ConversationScenarios,
+    EndingScenarios,
     RequestScenarios,
     PromptScenarios,
     OptionScenarios,

@@ -4,8 +4,12 @@ import json
 from collections.abc import Iterable, Iterator
 
 from hagicode.plugin import text_of
-from hagicode_testing._dialects.common import TOKENS_IN, TOKENS_OUT, Json, fresh_id, paced
-from hagicode_testing._script import Message, Speech
+from hagicode_testing._dialects.common import Json, fresh_id, paced
+from hagicode_testing._script import TOKENS_OUT, Message, Speech
+
+TOO_LONG = {"message": "prompt is too long: 1000001 tokens > 1000000 maximum"}
+OVERLOAD = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+_FINISHES = {"length": "max_tokens", "filter": "refusal"}
 
 
 def messages(request: Json) -> Iterator[Message]:
@@ -31,22 +35,26 @@ def whole(speech: Speech, model: str) -> Json:
         "model": model,
         "role": "assistant",
         "content": blocks,
-        "stop_reason": "tool_use" if speech.call else "end_turn",
+        "stop_reason": _FINISHES[speech.finish] if speech.finish else "tool_use" if speech.call else "end_turn",
         "stop_sequence": None,
-        "usage": {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT},
+        "usage": {"input_tokens": speech.tokens, "output_tokens": TOKENS_OUT},
     }
 
 
 def stream(speech: Speech, model: str) -> Iterator[Json]:
     message = whole(speech, model)
-    opening: Json = {"content": [], "stop_reason": None, "usage": {"input_tokens": TOKENS_IN, "output_tokens": 0}}
+    opening: Json = {"content": [], "stop_reason": None, "usage": {"input_tokens": speech.tokens, "output_tokens": 0}}
     yield {"type": "message_start", "message": message | opening}
     thinking = [{"type": "thinking", "thinking": "", "signature": ""}] if speech.thought else []
     for index, block in enumerate(thinking + message["content"]):
         blank, deltas = _in_pieces(block, speech)
         yield {"type": "content_block_start", "index": index, "content_block": block | blank}
         yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+        if speech.cut and block["type"] == "text":
+            return
         yield {"type": "content_block_stop", "index": index}
+    if speech.cut:
+        return
     ending = {key: message[key] for key in ("stop_reason", "stop_sequence")}
     yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": TOKENS_OUT}}
     yield {"type": "message_stop"}

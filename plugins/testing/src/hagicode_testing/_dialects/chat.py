@@ -5,8 +5,15 @@ import time
 from collections.abc import Iterator
 
 from hagicode.plugin import text_of
-from hagicode_testing._dialects.common import TOKENS_IN, TOKENS_OUT, Json, fresh_id, paced
-from hagicode_testing._script import Message, Speech
+from hagicode_testing._dialects.common import Json, fresh_id, paced
+from hagicode_testing._script import TOKENS_OUT, Message, Speech
+
+TOO_LONG = {
+    "code": "context_length_exceeded",
+    "message": "This model's maximum context length is 128000 tokens. Your messages resulted in 128001 tokens.",
+}
+OVERLOAD = {"error": {"type": "overloaded_error", "code": 503, "message": "Overloaded"}}
+_FINISHES = {"length": "length", "filter": "content_filter"}
 
 
 def messages(request: Json) -> Iterator[Message]:
@@ -19,13 +26,18 @@ def whole(speech: Speech, model: str) -> Json:
     if speech.call:
         function = {"name": speech.call.tool, "arguments": json.dumps(speech.call.input)}
         message["tool_calls"] = [{"type": "function", "index": 0, "id": fresh_id("call_"), "function": function}]
+    finish = _FINISHES[speech.finish] if speech.finish else "tool_calls" if speech.call else "stop"
     return {
         "object": "chat.completion",
         "id": fresh_id("chatcmpl-"),
         "model": model,
         "created": int(time.time()),
-        "choices": [{"index": 0, "finish_reason": "tool_calls" if speech.call else "stop", "message": message}],
-        "usage": {"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT},
+        "choices": [{"index": 0, "finish_reason": finish, "message": message}],
+        "usage": {
+            "prompt_tokens": speech.tokens,
+            "completion_tokens": TOKENS_OUT,
+            "total_tokens": speech.tokens + TOKENS_OUT,
+        },
     }
 
 
@@ -34,6 +46,8 @@ def stream(speech: Speech, model: str) -> Iterator[Json | str]:
     usage, (choice,) = envelope.pop("usage"), envelope.pop("choices")
     for delta in _deltas(speech, choice["message"]):
         yield envelope | {"choices": [{"index": 0, "finish_reason": None, "delta": delta}]}
+    if speech.cut:
+        return
     yield envelope | {"choices": [{"index": 0, "finish_reason": choice["finish_reason"], "delta": {}}], "usage": usage}
     yield "[DONE]"
 

@@ -7,10 +7,6 @@ from hagicode_testing._script import Speech
 
 Json = dict[str, Any]
 
-# Every call costs the same, so that a test can tell a turn's usage from a running total.
-TOKENS_IN = 11
-TOKENS_OUT = 7
-
 
 def fresh_id(prefix: str) -> str:
     return prefix + os.urandom(10).hex()

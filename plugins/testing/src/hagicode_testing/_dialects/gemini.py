@@ -3,9 +3,18 @@
 import json
 from collections.abc import Iterator
 
+import attrs
+
 from hagicode.plugin import as_dict, text_of
-from hagicode_testing._dialects.common import TOKENS_IN, TOKENS_OUT, Json, paced
-from hagicode_testing._script import Message, Speech
+from hagicode_testing._dialects.common import Json, paced
+from hagicode_testing._script import TOKENS_OUT, Message, Speech
+
+TOO_LONG = {
+    "status": "INVALID_ARGUMENT",
+    "message": "The input token count (1048577) exceeds the maximum number of tokens allowed (1048576).",
+}
+OVERLOAD = {"error": {"code": 503, "status": "UNAVAILABLE", "message": "Overloaded"}}
+_FINISHES = {"length": "MAX_TOKENS", "filter": "SAFETY", None: "STOP"}
 
 
 def messages(request: Json) -> Iterator[Message]:
@@ -25,11 +34,11 @@ def _candidate(*parts: Json, **more: str) -> Json:
 def whole(speech: Speech, model: str) -> Json:
     calls = [{"functionCall": {"name": speech.call.tool, "args": speech.call.input}}] if speech.call else []
     usage = {
-        "promptTokenCount": TOKENS_IN,
+        "promptTokenCount": speech.tokens,
         "candidatesTokenCount": TOKENS_OUT,
-        "totalTokenCount": TOKENS_IN + TOKENS_OUT,
+        "totalTokenCount": speech.tokens + TOKENS_OUT,
     }
-    return _candidate({"text": speech.text}, *calls, finishReason="STOP") | {
+    return _candidate({"text": speech.text}, *calls, finishReason=_FINISHES[speech.finish]) | {
         "modelVersion": model,
         "usageMetadata": usage,
     }
@@ -39,4 +48,5 @@ def stream(speech: Speech, model: str) -> Iterator[Json]:
     if speech.thought:
         yield _candidate({"thought": True, "text": speech.thought})
     yield from (_candidate({"text": piece}) for piece in paced(speech))
-    yield whole(Speech(call=speech.call), model)
+    if not speech.cut:
+        yield whole(attrs.evolve(speech, pieces=()), model)

@@ -6,8 +6,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from hagicode.plugin import text_of
-from hagicode_testing._dialects.common import TOKENS_IN, TOKENS_OUT, Json, fresh_id, paced
-from hagicode_testing._script import Message, Speech
+from hagicode_testing._dialects.common import Json, fresh_id, paced
+from hagicode_testing._script import TOKENS_OUT, Message, Speech
+
+TOO_LONG = {"code": "context_length_exceeded", "message": "Your input exceeds the context window of this model."}
+OVERLOAD = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+_FINISHES = {"length": "max_output_tokens", "filter": "content_filter"}
 
 
 def messages(request: Json) -> Iterator[Message]:
@@ -47,6 +51,9 @@ def _items(speech: Speech) -> Iterator[Json]:
             "arguments": json.dumps(speech.call.input),
             **({"namespace": group[0]} if group else {}),
         }
+    if speech.code:
+        ids = {"id": fresh_id("ctc_"), "call_id": fresh_id("call_")}
+        yield {"type": "custom_tool_call", **ids, "namespace": "functions", "name": "exec", "input": speech.code}
 
 
 def whole(speech: Speech, model: str) -> Json:
@@ -55,14 +62,15 @@ def whole(speech: Speech, model: str) -> Json:
         "id": fresh_id("resp_"),
         "model": model,
         "created_at": int(time.time()),
-        "status": "completed",
+        "status": "incomplete" if speech.finish else "completed",
+        "incomplete_details": {"reason": _FINISHES[speech.finish]} if speech.finish else None,
         "output": list(_items(speech)),
         "usage": {
-            "input_tokens": TOKENS_IN,
+            "input_tokens": speech.tokens,
             "input_tokens_details": {"cached_tokens": 0},
             "output_tokens": TOKENS_OUT,
             "output_tokens_details": {"reasoning_tokens": 0},
-            "total_tokens": TOKENS_IN + TOKENS_OUT,
+            "total_tokens": speech.tokens + TOKENS_OUT,
         },
     }
 
@@ -73,13 +81,17 @@ def stream(speech: Speech, model: str) -> Iterator[Json]:
 
 
 def _events(speech: Speech, response: Json) -> Iterator[Json]:
-    yield {"type": "created", "response": response | {"status": "in_progress", "output": [], "usage": None}}
+    blank_response: Json = {"output": [], "usage": None, "incomplete_details": None}
+    yield {"type": "created", "response": response | {"status": "in_progress", **blank_response}}
     for index, item in enumerate(response["output"]):
         blank, kind, pieces = _in_pieces(item, speech)
         yield {"type": "output_item.added", "output_index": index, "item": item | blank}
         yield from (kind | {"output_index": index, "item_id": item["id"], "delta": piece} for piece in pieces)
+        if speech.cut and item["type"] == "message":
+            return
         yield {"type": "output_item.done", "output_index": index, "item": item}
-    yield {"type": "completed", "response": response}
+    if not speech.cut:
+        yield {"type": response["status"], "response": response}
 
 
 def _in_pieces(item: Json, speech: Speech) -> tuple[Json, Json, Iterable[str]]:
@@ -91,4 +103,6 @@ def _in_pieces(item: Json, speech: Speech) -> tuple[Json, Json, Iterable[str]]:
             {"type": "output_text.delta", "content_index": 0},
             paced(speech),
         )
+    if item["type"] == "custom_tool_call":
+        return {}, {}, ()
     return {"status": "in_progress", "arguments": ""}, {"type": "function_call_arguments.delta"}, [item["arguments"]]

@@ -3,7 +3,7 @@ from typing import Any, ClassVar, TypeVar
 
 import pytest
 
-from hagicode import Event, RequestResolved, Result, TextDelta, TurnEnded, Unsupported
+from hagicode import Event, RequestResolved, Result, TextDelta, TextDiscarded, TurnEnded, Unsupported
 from hagicode_testing._agent import Agent
 from hagicode_testing._script import Call
 
@@ -21,7 +21,14 @@ def result_of(events: Sequence[Event]) -> Result:
 
 
 def speech(events: Sequence[Event]) -> str:
-    return "".join(delta.text for delta in of(TextDelta, events) if delta.parent_id is None)
+    """The deltas, less what is discarded."""
+    text = ""
+    for event in events:
+        if isinstance(event, TextDelta) and event.parent_id is None:
+            text += event.text
+        elif isinstance(event, TextDiscarded) and event.parent_id is None:
+            text = text.removesuffix(event.text)
+    return text
 
 
 def outcomes(events: Sequence[Event]) -> list[str]:

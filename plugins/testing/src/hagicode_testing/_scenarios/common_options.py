@@ -55,6 +55,20 @@ class OptionScenarios(Scenarios):
         assert "[given||wrapped|project]" in of(ToolResult, events)[0].output
         assert result_of(events).text == "QUIET"
 
+    @pytest.mark.added
+    @pytest.mark.parametrize("folder", ["odd_name", "link"])
+    async def test_folder(self, agent: Agent, folder: str) -> None:
+        (cwd := agent.project / ("My%20Project #1 é" if folder == "odd_name" else "real")).mkdir()
+        if folder == "link":
+            (cwd := agent.project / "link").symlink_to("real", target_is_directory=True)
+        calls = [agent.write(cwd / "note.txt", "x")] if agent.offline.write else []
+        options: dict[str, Any] = {"permissions": "edits"} if agent.can("permissions") else {}
+        events = await agent.events(agent.script("Write here.", *calls, Say("Done.")), cwd=cwd, timeout=90, **options)
+        assert [outcome.is_error for outcome in of(ToolResult, events)] == [False] * len(calls)
+        assert result_of(events).text == "Done."
+        if agent.is_real:
+            assert (cwd / "note.txt").exists() is bool(calls)
+
     async def test_mcp_server(self, agent: Agent) -> None:
         options: dict[str, Any] = {"mcp_servers": {"demo": agent.echo_server()}, **self.unattended(agent)}
         if await lacks(agent, "mcp_servers", **options):

@@ -9,9 +9,8 @@ import pytest
 import hagicode
 from hagicode import SessionStarted, ThoughtDelta, TurnFailed
 from hagicode_testing._agent import Agent
-from hagicode_testing._dialects.common import TOKENS_IN, TOKENS_OUT
 from hagicode_testing._scenarios.base import UUID, Scenarios, lacks, of, result_of, speech
-from hagicode_testing._script import Fail, Recall, Say
+from hagicode_testing._script import TOKENS_IN, TOKENS_OUT, Fail, Recall, Say
 
 GREETING_PROMPT = "Greet me, please."
 GREETING = "One two two 你好 🎉 finale."
