@@ -94,7 +94,7 @@ class Pool:
         self._require_own()
         if self._reaper is not None:
             raise UsageError("This pool is open already.")
-        self._origin = Origin()
+        self._origin, self._changed = Origin(), Signal()  # It may have been open before, on another loop.
         self._reaper = Detached(self._reap)
         return self
 

@@ -62,8 +62,10 @@ class Containment:
     async def _ready_to_spawn(self) -> None:
         """Waits until the tree is in the ownership file. `kill` breaks the wait."""
         self._is_ours_alone = True
-        if listing := self._listing:
+        if (listing := self._listing) and (listing.is_pending or listing.problem):
             await _while(lambda: listing.is_pending and self._ended_at is None, math.inf)
+            if self._ended_at is not None:
+                log.warning("A start was given up while another program held %s.lock", listing.path)
             if listing.problem:
                 raise listing.problem
         if self._ended_at is not None:

@@ -1,7 +1,9 @@
 """Failures that are the machine's, so that trying again can help."""
 
+import contextlib
 import errno
 import os
+from collections.abc import Iterator
 
 from hagicode._errors import HagicodeError
 from hagicode._process.tree import SHORTAGES
@@ -31,6 +33,16 @@ def shortage_in(error: BaseException, what: str) -> Shortage | None:
             return Shortage(f"{what}: {os.strerror(number)}. {_REMEDIES[number]}, then try again.")
         cause = cause.exceptions[0] if isinstance(cause, BaseExceptionGroup) else cause.__cause__
     return None
+
+
+@contextlib.contextmanager
+def naming_shortages(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if shortage := shortage_in(error, what):
+            raise shortage from None
+        raise
 
 
 def _number(error: BaseException) -> int:

@@ -5,9 +5,8 @@ import errno
 import os
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import anyio
 import psutil
@@ -15,6 +14,7 @@ from anyio.abc import Process
 
 from hagicode._errors import ExecutableNotFound, InvalidOption, Unsupported
 from hagicode._forks import Origin
+from hagicode._process import pipes
 from hagicode._process.containment import Containment
 from hagicode._process.discovery import command_line
 from hagicode._process.shortage import shortage_in
@@ -22,8 +22,6 @@ from hagicode._process.shortage import shortage_in
 PIPE_ERRORS = (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 _SUSPENDED_WITHOUT_WINDOW = 0x4 | 0x200 | 0x08000000
-
-_running: set[Process] = set()
 
 
 def require_folder(cwd: str | os.PathLike[str]) -> None:
@@ -41,7 +39,7 @@ async def spawn(
         await containment._ready_to_spawn()
         with anyio.CancelScope(shield=True):
             process = await _open(command_line(executable, arguments, env), cwd, {**env, **containment.env})
-            _running.add(process)
+            pipes.running.add(process)
             containment.adopt(process.pid)
             if sys.platform == "win32":
                 psutil.Process(process.pid).resume()  # Started suspended, so that no child escapes the job.
@@ -50,31 +48,9 @@ async def spawn(
     finally:
         await containment.end(grace=0)
         if process is not None and origin.is_here:
-            _running.discard(process)
+            pipes.running.discard(process)
             with anyio.move_on_after(0.3, shield=True), contextlib.suppress(*PIPE_ERRORS):
                 await process.aclose()
-
-
-def _let_go_of_pipes() -> None:
-    """A fork that kept them would hide the end of its input from a CLI, and could take its output."""
-    while _running:
-        for descriptor in _descriptors(_running.pop()):
-            with contextlib.suppress(OSError), open(os.devnull, "r+b") as nothing:
-                os.dup2(nothing.fileno(), descriptor, inheritable=False)  # Not closed: its owner will do that.
-
-
-def _descriptors(process: Any) -> Iterator[int]:
-    """anyio does not tell them, so they are taken from its asyncio or trio objects."""
-    for number, stream in enumerate((process.stdin, process.stdout, process.stderr)):
-        with contextlib.suppress(AttributeError, ValueError):  # It is closed.
-            transport = getattr(process, "_transport", None)
-            pipe = transport.get_pipe_transport(number).get_extra_info("pipe") if transport else stream._stream
-            if pipe.fileno() >= 0:
-                yield pipe.fileno()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_let_go_of_pipes)
 
 
 async def _open(argv: list[str], cwd: Path, env: dict[str, str]) -> Process:
@@ -100,6 +76,8 @@ async def _open(argv: list[str], cwd: Path, env: dict[str, str]) -> Process:
             raise shortage from None
         if not isinstance(error, OSError):
             raise
+        if error.filename in (cwd, str(cwd)):
+            raise InvalidOption(f"The working folder {str(cwd)!r} cannot be entered: {error.strerror}.") from None
         if error.errno == errno.E2BIG:
             raise InvalidOption(f"The arguments and environment for {argv[0]} are too long; shorten them.") from None
         raise ExecutableNotFound(f"{argv[0]} cannot be started: {error.strerror}. Install it again.") from None

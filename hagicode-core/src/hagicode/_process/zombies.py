@@ -42,13 +42,14 @@ def reap(session: int = 0) -> bool:
     """Reaps the dead that were claimed or are in `session`. Gives whether any claimed process may be left."""
     any_left = False
     try:
-        children = psutil.Process().children()
+        host = psutil.Process()
+        children, inherited = host.children(), host.rlimit(_RLIMIT_LOCKS)[0] - _MARK  # We may be another's agent.
     except (psutil.Error, OSError):
         return True
     for child in children:
         with contextlib.suppress(psutil.Error, OSError):
             root = child.rlimit(_RLIMIT_LOCKS)[0] - _MARK
-            if not 0 <= root < 2**32:
+            if root == inherited or not 0 <= root < 2**32:
                 if not session or os.getsid(child.pid) != session:
                     continue
                 root = session
