@@ -1,7 +1,9 @@
 """The one place that decides how a turn ended."""
 
+import attrs
+
 from hagicode import TextDelta, TurnError
-from hagicode.plugin import CallFailed, End, Frame, Mapped, Reply, as_dict, as_str
+from hagicode.plugin import CallFailed, End, Frame, Mapped, Reply, StopReason, as_dict, as_str
 from hagicode_acp._failures import turn_error
 from hagicode_acp._quirks import Ending
 from hagicode_acp._requests import withdraw
@@ -9,21 +11,24 @@ from hagicode_acp._state import NOBODY, State, Turn
 from hagicode_acp._tools import announce, end_silent_calls, read_tool
 from hagicode_acp._usage import map_tokens
 
-_UNFINISHED = {
-    "refusal": "The model refused to go on",
-    "max_tokens": "The answer was cut off at the model's token limit",
-    "max_turn_requests": "The agent reached its limit of model calls for one turn",
-    "error": "The agent ended the turn with an error",
+_UNFINISHED: dict[str, tuple[StopReason | None, str]] = {
+    "refusal": ("refusal", "The model refused to go on"),
+    "max_tokens": ("token_limit", "The answer was cut off at the model's token limit"),
+    "max_turn_requests": ("turn_limit", "The agent reached its limit of model calls for one turn"),
+    "error": (None, "The agent ended the turn with an error"),
 }
+_EMPTY = TurnError("model", "The turn was empty, which is how some agents report a failed call or a spent quota")
 
 
 def map_ending(reply: Reply, turn: Turn, state: State) -> list[Mapped]:
     state.turn, state.speaking, state.earlier_message_ids = None, NOBODY, turn.message_ids
+    state.message_id = None
     result = as_dict(reply.result)
     if turn.cancelling:
         # An agent that fails to cancel is in an unknown state. Hermes 0.19 then only queues later prompts.
         end = End(cancelled=True, retire=reply.error is not None)
     else:
+        usual = _by_the_protocol(result, reply.error, turn)
         ending = Ending(
             result=result,
             error=reply.error,
@@ -31,16 +36,25 @@ def map_ending(reply: Reply, turn: Turn, state: State) -> list[Mapped]:
             spoke_last=turn.spoke_last,
             declined_last=turn.declined_last,
             is_command=turn.is_command,
+            is_empty=usual.error == _EMPTY,
         )
-        end = state.quirks.end(_by_the_protocol(result, reply.error, turn), ending)
+        end = _with_reason(state.quirks.end(usual, ending), usual)
+    has_failed = end.error is not None or end.stop_reason not in (None, "end")
     items = withdraw(state, lambda request: True, timed_out=state.quirks.request_seconds is not None)
-    if turn.held and end.error is None:
+    if turn.held and not has_failed:
         items.append(TextDelta(turn.held))
-    if end.error is None and not end.cancelled:
+    if not has_failed and not end.cancelled:
         items += end_silent_calls(turn, state)
     for call in turn.calls.values():
         items += announce(call, read_tool(call.fields, call.title, state))
     return [*items, *map_tokens(as_dict(result.get("usage")), state), end]
+
+
+def _with_reason(corrected: End, usual: End) -> End:
+    """An empty turn gets its reason last, so that it hides no cause that a quirk knows."""
+    if corrected.error == usual.error and corrected.stop_reason not in (None, usual.stop_reason):
+        return attrs.evolve(corrected, error=None)
+    return attrs.evolve(corrected, stop_reason="empty") if corrected.error == _EMPTY else corrected
 
 
 def _by_the_protocol(result: Frame, error: CallFailed | None, turn: Turn) -> End:
@@ -51,9 +65,12 @@ def _by_the_protocol(result: Frame, error: CallFailed | None, turn: Turn) -> End
     if reason == "cancelled":
         return End(cancelled=True)
     if reason in _UNFINISHED:
-        return End(TurnError("model", _UNFINISHED[reason]))
+        stop_reason, words = _UNFINISHED[reason]
+        return End(TurnError("model", words), stop_reason=stop_reason)
     if reason != "end_turn":
         return End(TurnError("protocol", f"The agent ended the turn with the unknown stop reason {reason!r}"))
-    if turn.has_output or turn.is_command:
+    if turn.has_output:
+        return End(stop_reason="end")
+    if turn.has_media or turn.is_command:  # With "end", the core could take it for empty.
         return End()
-    return End(TurnError("model", "The turn was empty, which is how some agents report a failed call or a spent quota"))
+    return End(_EMPTY)

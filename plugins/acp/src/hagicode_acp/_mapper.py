@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+import attrs
+
 from hagicode import Notice, PlanUpdate, TextDelta, ThoughtDelta, Unrecognized
 from hagicode.plugin import Frame, Mapped, as_dict, as_dicts, as_str, hookimpl, plan_step
 from hagicode_acp._ending import map_ending
-from hagicode_acp._requests import map_request, parent_of, withdraw
+from hagicode_acp._requests import map_request, parent_of, withdraw, withdraw_ended
+from hagicode_acp._speech import follow_signals, map_speech, release
 from hagicode_acp._state import NOBODY, State, Turn
-from hagicode_acp._tools import end_silent_calls, map_tool
+from hagicode_acp._tools import map_tool
 from hagicode_acp._usage import map_cost
 
 _HISTORY = {"user_message_chunk", "agent_message_chunk", "agent_thought_chunk", "tool_call", "tool_call_update"}
@@ -29,11 +32,13 @@ def map_event(frame: Frame, state: State) -> Sequence[Mapped]:
         update = params["update"]
         if update["sessionUpdate"] == "agent_message_chunk" and params["sessionId"] == state.speaking:
             text = update["content"]["text"]
-            if text and type(text) is str and "id" not in frame and "_meta" not in update:
+            is_plain = text and type(text) is str and "id" not in frame and "_meta" not in update
+            if is_plain and update.get("messageId") == state.message_id:
                 return (TextDelta(text),)
     except (KeyError, TypeError):
         pass
-    return state.quirks.mapped(frame, _map_frame(frame, state))
+    items = state.quirks.mapped(frame, _map_frame(frame, state))
+    return follow_signals(items, state.turn, state) if state.turn else items
 
 
 def _map_frame(frame: Frame, state: State) -> list[Mapped]:
@@ -47,7 +52,7 @@ def _map_frame(frame: Frame, state: State) -> list[Mapped]:
                 return [reply]
         return [Unrecognized(frame)]
     if "id" in frame:
-        return [*_release(state.turn), *map_request(frame, state)]
+        return [*release(state.turn), *map_request(frame, state)]
     params = as_dict(frame.get("params"))
     if frame["method"] == "$/cancel_request":
         return withdraw(state, lambda request: request.rpc_id == params.get("requestId"))
@@ -88,44 +93,20 @@ def _map_update(params: Frame, state: State) -> list[Mapped] | None:
 def _map_activity(kind: str, update: Frame, parent_id: str | None, turn: Turn, state: State) -> list[Mapped] | None:
     if kind.startswith("tool_call"):
         state.speaking = NOBODY
-        return _withdraw_ended([*_release(turn), *map_tool(update, parent_id, turn, state)], turn, state)
+        return withdraw_ended([*release(turn), *map_tool(update, parent_id, turn, state)], turn, state)
     text, message_id = as_dict(update.get("content")).get("text"), as_str(update.get("messageId"))
     if kind == "user_message_chunk" or text == "" or message_id in state.earlier_message_ids:
         return []
     if not isinstance(text, str):  # An image or a resource.
-        turn.has_output = True
+        turn.has_media = True
         return None
     if message_id:
         turn.message_ids.add(message_id)
     if kind == "agent_thought_chunk":
-        return [*_release(turn), ThoughtDelta(text, parent_id=parent_id)]
-    return [TextDelta(text, parent_id=parent_id)] if parent_id else _map_speech(text, turn, state)
-
-
-def _map_speech(text: str, turn: Turn, state: State) -> list[Mapped]:
-    is_first = not turn.spoke_last
-    if is_first and not (text := state.quirks.opening(text)):
-        return []
-    turn.has_output, turn.spoke_last, turn.declined_last = True, True, False
-    items = _withdraw_ended(end_silent_calls(turn, state), turn, state) if is_first else []
-    if is_first and state.quirks.may_be_error(text):
-        turn.held = text
-        return items
-    state.speaking = state.session_id
-    return [*items, *_release(turn), TextDelta(text)]
-
-
-def _withdraw_ended(items: list[Mapped], turn: Turn, state: State) -> list[Mapped]:
-    """A call that has ended waits for no permission."""
-    gave_up = state.quirks.request_seconds is not None
-    return [*withdraw(state, lambda request: request.call_id in turn.finished, timed_out=gave_up), *items]
-
-
-def _release(turn: Turn | None) -> list[Mapped]:
-    if turn is None or not turn.held:
-        return []
-    held, turn.held = turn.held, ""
-    return [TextDelta(held)]
+        return [*release(turn), ThoughtDelta(text, parent_id=parent_id)]
+    if notice := state.quirks.status_text(text, update):
+        return [attrs.evolve(notice, parent_id=parent_id)]
+    return [TextDelta(text, parent_id=parent_id)] if parent_id else map_speech(text, update, turn, state)
 
 
 def _map_plan(update: Frame, parent_id: str | None) -> list[Mapped] | None:

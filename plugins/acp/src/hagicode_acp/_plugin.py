@@ -16,6 +16,7 @@ def describe_provider() -> Provider:
             capabilities={"questions", "images", "interpret", "usage"},
             limits={
                 "permissions": "They cover what the agent asks about; choose a `mode` in which it asks.",
+                "stop_reason": "Several agents end a reply that was cut off or filtered as they end a whole one.",
                 "trust_project": "ACP has no such switch; give the agent's own in `extra_args`.",
             },
             caveat="Name the agent with `executable`. What it does not advertise is refused after the handshake.",

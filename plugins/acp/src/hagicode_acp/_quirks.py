@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar
 
 import attrs
 
-from hagicode import Question, TurnError
-from hagicode.plugin import CallFailed, End, Frame, Mapped, ToolKind
+from hagicode import Notice, Question, TurnError
+from hagicode.plugin import CallFailed, End, Frame, Mapped, NextMessage, RestartMessage, ToolKind
 from hagicode_acp._failures import turn_error
 from hagicode_acp._options import AcpOptions
 
@@ -40,6 +40,7 @@ class Ending:
 
     `held` is what `Quirks.may_be_error` kept back. `spoke_last` and `declined_last` say that speech, or a declined
     question, came after every tool call. `is_command` says that the prompt was a command for the agent itself.
+    `is_empty` says that the turn fails only for having no text and no tool call.
     """
 
     result: Frame
@@ -48,6 +49,7 @@ class Ending:
     spoke_last: bool
     declined_last: bool
     is_command: bool
+    is_empty: bool = attrs.field(default=False, eq=False)
 
     def failure(self, message: str) -> TurnError:
         """A model failure whose kind is read from the agent's own words."""
@@ -87,6 +89,9 @@ class Quirks(Generic[OptionsT]):
     usage_adds_up: bool = False
     """Whether the tokens in a prompt's result are a running total."""
 
+    reads_every_chunk: bool = False
+    """Whether `status_text` and `mapped` also get the plain chunks of speech after a message's first. It is slower."""
+
     def __init__(self, options: OptionsT) -> None:
         self.options = options
 
@@ -108,6 +113,14 @@ class Quirks(Generic[OptionsT]):
         """The id of the subagent that an update of our own session is from, by its `_meta`."""
         return None
 
+    def status_text(self, text: str, update: Frame) -> Notice | None:
+        """The notice that a chunk of speech really is, if the words are the CLI's own."""
+        return None
+
+    def next_message(self, update: Frame) -> NextMessage | RestartMessage | None:
+        """What it means that a chunk of speech has another `messageId` than the last. `None` is nothing."""
+        return NextMessage()
+
     def opening(self, text: str) -> str:
         """What to say for the first chunk of a message. After an empty string, the next chunk counts as the first."""
         return text
@@ -125,9 +138,15 @@ class Quirks(Generic[OptionsT]):
         return None
 
     def end(self, end: End, ending: Ending) -> End:
-        """Corrects the end of a turn that was not cancelled."""
+        """Corrects the end of a turn that was not cancelled.
+
+        A new `stop_reason` beside the old `error` gets the core's words.
+        """
         return end
 
     def mapped(self, frame: Frame, items: list[Mapped]) -> list[Mapped]:
-        """Corrects what a frame was mapped to. Plain chunks of speech after a message's first do not come here."""
+        """Corrects what a frame was mapped to. Plain chunks of speech after a message's first do not come here.
+
+        Add `RestartMessage` or `NextMessage` where a frame shows that a message starts again or goes on.
+        """
         return items

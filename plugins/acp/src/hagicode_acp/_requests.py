@@ -161,3 +161,9 @@ async def _expire(id: str, seconds: float, state: State, wire: Wire) -> None:
     await anyio.sleep(max(seconds - _TRAVEL_SECONDS, 0))
     expired = state.requests.get(id)
     wire.emit(*withdraw(state, lambda request: request is expired, timed_out=True))
+
+
+def withdraw_ended(items: list[Mapped], turn: Turn, state: State) -> list[Mapped]:
+    """A call that has ended waits for no permission."""
+    gave_up = state.quirks.request_seconds is not None
+    return [*withdraw(state, lambda request: request.call_id in turn.finished, timed_out=gave_up), *items]

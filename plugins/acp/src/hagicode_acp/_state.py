@@ -29,7 +29,9 @@ class Turn:
     is_command: bool = False
     cancelling: bool = False
     has_output: bool = False
+    has_media: bool = False
     spoke_last: bool = False
+    is_mid_message: bool = False
     declined_last: bool = False
     held: str = ""
     calls: dict[str, Call] = field(factory=dict)
@@ -56,6 +58,7 @@ class State:
     session_id: str = ""
     # The session's id while its chunks of speech need no second look.
     speaking: object = NOBODY
+    message_id: str | None = None
     replayed: bool = False
     turn: Turn | None = None
     earlier_message_ids: set[str] = field(factory=set)

@@ -85,7 +85,7 @@ def map_tool(update: Frame, parent_id: str | None, turn: Turn, state: State) -> 
         turn.calls[id] = Call(id, parent_id, as_str(update.get("title")))
         turn.has_output, turn.declined_last = True, False
     call = turn.calls[id]
-    turn.spoke_last = False
+    turn.spoke_last = turn.is_mid_message = False
     has_ended = update.get("status") in _ENDED
     if has_ended and update.get("rawOutput") is not None:
         call.fields.pop("content", None)  # It described the call, not its outcome.
