@@ -14,7 +14,8 @@ def test_stored_events_of_format_1_open_whole_and_cover_every_released_type():
     lines = STORED.read_text().splitlines()
     events = [hagicode.event_from_json(line) for line in lines]
     written = [json.loads(hagicode.event_to_json(event)) for event in events]
-    assert {fields["result"].pop("stop_reason") for fields in written if "result" in fields} == {None}
+    (result,) = [fields["result"] for fields in written if "result" in fields]
+    assert (result.pop("stop_reason"), result.pop("extras")) == (None, {})
     assert written == [json.loads(line) for line in lines]
     exported = [getattr(hagicode, name) for name in hagicode.__all__]
     classes = {cls for cls in exported if isinstance(cls, type) and issubclass(cls, hagicode.Event)}

@@ -35,7 +35,10 @@ def _normalize_fields(instance: Any) -> None:
 
 @attrs.frozen(kw_only=True)
 class McpServer:
-    """An MCP server: a `command` that the CLI starts, or a `url`. A mapping with these keys works too."""
+    """An MCP server: a `command` that the CLI starts, or a `url`. A mapping with these keys works too.
+
+    `ports` are the host's loopback ports that the command connects to, for a launcher that limits the network.
+    """
 
     command: str | None = None
     args: Sequence[str] = ()
@@ -43,6 +46,7 @@ class McpServer:
     url: str | None = None
     headers: Mapping[str, str] = field(factory=dict, repr=False)
     type: Literal["stdio", "http", "sse"] | None = None
+    ports: Sequence[int] = ()
 
     def __attrs_post_init__(self) -> None:
         _normalize_fields(self)
@@ -97,6 +101,9 @@ class Options:
     mcp_servers: Mapping[str, McpServer] = field(factory=dict, metadata=option("MCP servers, by name."))
     tools: Sequence[Callable[..., Any]] = field(default=(), metadata=option("Python functions for the agent to call."))
     plugins: Sequence[object] = field(default=(), metadata=option("Plugins for this session only."))
+    plugin_options: Mapping[str, Any] = field(
+        factory=dict, repr=False, metadata=option("The options that plugins add, by name.", per_lease=True)
+    )
     keep_detached: bool = field(default=False, metadata=option("Let nohup children and daemons outlive the session."))
     ownership_file: str | Path | None = field(
         default=None, metadata=option("List the CLI's process in this file, for reap_orphans.")

@@ -11,7 +11,8 @@ import pluggy
 
 from hagicode._contract import hooks
 from hagicode._contract.provider import Provider
-from hagicode._errors import UnknownProvider
+from hagicode._contract.seams import PluginOption
+from hagicode._errors import UnknownProvider, Unsupported
 
 log = logging.getLogger("hagicode")
 
@@ -94,6 +95,39 @@ def add_installed_plugins(manager: pluggy.PluginManager) -> list[str]:
             problems.append(_broken(point, error))
             log.warning("%s", problems[-1])
     return problems
+
+
+def option_names() -> list[str]:
+    """The keywords of the plugins that load only when their option is set."""
+    return sorted(_entry_points("hagicode.options"))
+
+
+def add_option_plugins(manager: pluggy.PluginManager, names: Iterable[str]) -> dict[str, PluginOption]:
+    """Registers the installed plugins behind those options, and gives the options of all registered plugins."""
+    described = _described_options(manager)
+    for name in names:
+        if name not in described and (point := _entry_points("hagicode.options").get(name)):
+            try:
+                register(manager, point.load())
+                described = _described_options(manager)
+            except Exception as error:  # Going on without it would ignore the option.
+                raise Unsupported(f"{_broken(point, error)} Upgrade it, or leave out `{name}`.") from error
+    return described
+
+
+def _described_options(manager: pluggy.PluginManager) -> dict[str, PluginOption]:
+    return {option.name: option for options in reversed(manager.hook.describe_options()) for option in options}
+
+
+def plugin_options() -> list[PluginOption]:
+    """The options that installed plugins add. This imports those plugins, and leaves out any that does not load."""
+    add_installed_plugins(manager := new_manager())
+    for name in option_names():
+        try:
+            add_option_plugins(manager, [name])
+        except Unsupported as error:
+            log.warning("%s", error)
+    return list(_described_options(manager).values())
 
 
 def providers() -> list[Provider]:

@@ -52,6 +52,7 @@ class Result:
     """The outcome of a turn. `text` is the final answer, without what the agent said between tool calls.
 
     `stop_reason` is `None` where the turn did not get that far, or the CLI does not tell. Any but "end" is a failure.
+    `extras` is what plugins added.
     """
 
     status: Status
@@ -61,3 +62,4 @@ class Result:
     usage: Usage = Usage()
     error: TurnError | None = None
     stop_reason: StopReason | None = attrs.field(default=None, eq=False)  # Older programs build results without it.
+    extras: dict[str, Any] = attrs.field(factory=dict, eq=False)

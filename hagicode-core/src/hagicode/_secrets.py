@@ -1,7 +1,7 @@
 """Finds the keys that a session holds, so that they can be kept out of what we report."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import attrs
 
@@ -26,6 +26,18 @@ def secrets_in(options: Options, env: Mapping[str, str]) -> tuple[str, ...]:
             found += [value, value.removeprefix("Bearer ")]
     keys = {value for value in found if isinstance(value, str) and len(value) >= _SHORTEST}
     return tuple(sorted(keys, key=len, reverse=True))
+
+
+def keys_in(value: object) -> Iterator[str]:
+    """The keys in a secret option: itself if it is text, and else those of its members that are named like one."""
+    if isinstance(value, str) and len(value) >= _SHORTEST:
+        yield value
+    members = attrs.asdict(value, recurse=False) if attrs.has(type(value)) else value  # type: ignore[arg-type]
+    for name, member in members.items() if isinstance(members, Mapping) else ():
+        if _SECRET_NAME.search(str(name)) or not isinstance(member, str):
+            yield from keys_in(member)
+        elif login := _URL_WITH_PASSWORD.match(member):
+            yield from keys_in(login[1])
 
 
 def masked(text: str, secrets: Iterable[str]) -> str:

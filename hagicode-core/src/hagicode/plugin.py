@@ -1,15 +1,17 @@
 """For plugin authors: the hooks, and the values that they take and give. docs/plugins.md is the guide."""
 
 from hagicode._answers import Answer
-from hagicode._contract.driver import Driver, Failure, ProcessExited, Relaunch, Wire
+from hagicode._contract.driver import Driver, Failure, ProcessExited, Relaunch
 from hagicode._contract.extras import HOST_SERVER, HostTool, Launch, OutputType, Tap
 from hagicode._contract.hooks import hookimpl
 from hagicode._contract.provider import Capability, Command, Install, Offline, Provider, ToolUse
-from hagicode._contract.signals import Alarm, End, Mapped, NextMessage, RestartMessage, Send, Task, Withdraw
+from hagicode._contract.seams import Launcher, PluginOption, Spawn, TurnControl, Verdict
+from hagicode._contract.signals import Alarm, End, NextMessage, RestartMessage, Send, Withdraw
+from hagicode._contract.wire import Mapped, Task, Wire
 from hagicode._events import Request, ToolKind
 from hagicode._option_fields import option, refuse_flags
 from hagicode._prompt import Image, Prompt, load_image
-from hagicode._registry import load_provider
+from hagicode._registry import load_provider, plugin_options
 from hagicode._results import ErrorKind, StopReason
 from hagicode._secrets import masked, secrets_in
 from hagicode._tasks import call_handler
@@ -46,10 +48,12 @@ __all__ = [
     "Install",
     "JsonRpc",
     "Launch",
+    "Launcher",
     "Mapped",
     "NextMessage",
     "Offline",
     "OutputType",
+    "PluginOption",
     "ProcessExited",
     "Prompt",
     "Provider",
@@ -58,11 +62,14 @@ __all__ = [
     "Request",
     "RestartMessage",
     "Send",
+    "Spawn",
     "StopReason",
     "Tap",
     "Task",
     "ToolKind",
     "ToolUse",
+    "TurnControl",
+    "Verdict",
     "Wire",
     "Withdraw",
     "as_dict",
@@ -81,6 +88,7 @@ __all__ = [
     "option",
     "parse_frame",
     "plan_step",
+    "plugin_options",
     "refuse_flags",
     "secrets_in",
     "text_of",

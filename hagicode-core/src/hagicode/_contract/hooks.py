@@ -1,4 +1,8 @@
-"""The hooks. All are synchronous and do no I/O; an implementation takes only the arguments that it needs."""
+"""The hooks. All are synchronous and do no I/O; an implementation takes only the arguments that it needs.
+
+One that needs time returns a context manager. The core supervises that like the process: it counts against
+`start_timeout` and the deadlines for stopping, and a crash in it fails the turn.
+"""
 
 # mypy: disable-error-code="empty-body"
 
@@ -12,8 +16,9 @@ import pluggy
 from hagicode._answers import Answer
 from hagicode._contract.extras import HostTool, Launch, OutputType, Tap
 from hagicode._contract.provider import Command, Provider
-from hagicode._contract.signals import Mapped
-from hagicode._events import Event, Request
+from hagicode._contract.seams import Launcher, PluginOption, TurnControl, Verdict
+from hagicode._contract.wire import Mapped
+from hagicode._events import Event, PermissionRequest, Request
 from hagicode._options import McpServer, Options
 from hagicode._wire.values import Frame
 
@@ -72,3 +77,23 @@ def tap_wire(launch: Launch) -> Tap | None:
 @hookspec
 def watch_turn(provider: Provider, options: Options) -> Callable[[Event], None] | None:
     """Called as a turn starts: a function that gets each of its events."""
+
+
+@hookspec
+def describe_options() -> Iterable[PluginOption]:
+    """The keywords that this plugin adds to every provider. Their values are in `options.plugin_options`."""
+
+
+@hookspec
+def wrap_launch(provider: Provider, options: Options) -> Launcher | None:
+    """A launcher for one process. Each gets the `Spawn` of the one before, so `trylast` makes the outermost."""
+
+
+@hookspec
+def around_turn(turn: TurnControl, provider: Provider, options: Options) -> AbstractAsyncContextManager[object] | None:
+    """Entered before the prompt is sent, and left before `TurnEnded`."""
+
+
+@hookspec
+def decide_permission(request: PermissionRequest, options: Options, turn: TurnControl) -> Verdict:
+    """Deny beats ask, which beats allow; all three beat `permissions`. With this hook, the CLI is made to ask."""

@@ -41,12 +41,14 @@ class Command:
 
     `env` is applied over the caller's, and `files` are written, by relative name, into the scratch folder.
     A provider leaves `executable` out; the core fills it in before any wrapper sees the command.
+    `ports` are the loopback ports on which the CLI will listen for its driver.
     """
 
     args: Sequence[str] = ()
     env: Mapping[str, str | None] = field(factory=dict, repr=False)
     files: Mapping[str, str | bytes] = field(factory=dict, repr=False)
     executable: str | None = field(default=None, kw_only=True)
+    ports: Sequence[int] = field(default=(), kw_only=True, eq=False)
 
 
 @attrs.frozen
@@ -123,6 +125,7 @@ class Provider:
     settings_paths: Sequence[str] = ()
     idle_seconds: float = 600
     framing: Literal["lines", "content-length", "text"] = "lines"
+    maps_stderr: bool = False
     driver: type[Driver[Any, Any]] | None = None
     state: Callable[[Any], Any] = _plain_state
     offline: Callable[[str, Path], Offline] | None = None

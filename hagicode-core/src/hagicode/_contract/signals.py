@@ -1,17 +1,12 @@
 """What a mapper tells the core, beside events."""
 
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
-from hagicode._events import Event, Outcome
-from hagicode._results import StopReason, TurnError, Usage
-from hagicode._wire.jsonrpc import Reply
+from hagicode._events import Outcome
+from hagicode._results import StopReason, TurnError
 from hagicode._wire.values import Frame
-
-if TYPE_CHECKING:
-    from hagicode._contract.driver import Wire
 
 
 @attrs.frozen
@@ -71,14 +66,3 @@ class Alarm:
     name: str
     seconds: float | None
     frame: Frame = attrs.field(factory=dict)
-
-
-@attrs.frozen
-class Task:
-    """Run this beside the reader, for example to call a host tool. Stopping the turn cancels it."""
-
-    run: "Callable[[Wire], Awaitable[object]]"
-
-
-Mapped = Event | Usage | Reply | Send | Withdraw | NextMessage | RestartMessage | End | Alarm | Task
-"""What `map_event` gives. Each `Usage` is added to the turn's."""

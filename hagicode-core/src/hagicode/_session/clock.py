@@ -29,12 +29,14 @@ class TurnClock:
 
     def set(self, name: str, seconds: float | None, action: Callable[[], None]) -> None:
         if seconds is None:
-            self._alarms.pop(name, None)
-            return
+            return self.clear(name)
         self._alarms[name] = (self.now() + seconds, action)
         self._changed.fire()
         if self._task is None:
             self._task = Detached(self._run)
+
+    def clear(self, name: str) -> None:
+        self._alarms.pop(name, None)
 
     async def stop(self) -> None:
         if self._task is not None:

@@ -1,11 +1,12 @@
 """The life of one CLI process, from spawn to the end of its tree."""
 
-import codecs
 import contextlib
 import functools
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+import math
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -13,7 +14,6 @@ import attrs
 from anyio.abc import ByteReceiveStream, Process
 
 from hagicode._contract.driver import Driver, Failure, ProcessExited, Relaunch
-from hagicode._contract.extras import HostTool
 from hagicode._contract.signals import End
 from hagicode._errors import HagicodeError, UsageError
 from hagicode._options import Options
@@ -21,7 +21,8 @@ from hagicode._process.containment import Containment
 from hagicode._process.spawn import PIPE_ERRORS, spawn
 from hagicode._prompt import Prompt
 from hagicode._results import TurnError
-from hagicode._session.launch import Plan, prepare
+from hagicode._session.diagnostics import Diagnostics
+from hagicode._session.launch import Plan, Resources
 from hagicode._session.link import Link
 from hagicode._session.setup import Setup
 from hagicode._tasks import Detached
@@ -32,6 +33,8 @@ log = logging.getLogger("hagicode")
 # With the interrupt's second and the containment's own waits, these add up to less than the promised 3 s.
 _DRIVER_CLOSE_SECONDS = 0.3
 _EXIT_SECONDS = 0.6
+_HOOK_CLOSE_SECONDS = 1.5  # From the start of the close, so it overlaps those.
+_LEAST_HOOK_SECONDS = 0.2
 
 _LAST_WORDS_SECONDS = 0.3
 _READ_BYTES = 16 * 1024  # Larger reads make batches that no longer fit the CPU's cache.
@@ -54,35 +57,49 @@ class _OneShot(Driver[Options, Any]):
 
 
 class Connection:
-    link: Link
-    driver: Driver[Any, Any]
+    """Owns `resources` once it exists."""
 
     def __init__(
-        self, setup: Setup, options: Options, tools: Sequence[HostTool], on_fault: Callable[[TurnError], None]
+        self,
+        setup: Setup,
+        plan: Plan,
+        resources: Resources,
+        diagnostics: Diagnostics,
+        on_fault: Callable[[TurnError], None],
     ) -> None:
         self.error: TurnError | None = None
-        self._setup, self._options, self._tools, self._on_fault = setup, options, tools, on_fault
-        self._problem: Exception | None = None
+        self.diagnostics = diagnostics
+        self._setup, self._plan, self._resources, self._on_fault = setup, plan, resources, on_fault
+        self._tasks = anyio.create_task_group()
+        self.link = link = Link(
+            setup,
+            plan,
+            resources.scratch,
+            diagnostics,
+            self._tasks,
+            on_error=self.fail,
+            on_idle_end=self._end_outside_a_turn,
+        )
+        self.driver: Driver[Any, Any] = (setup.provider.driver or _OneShot)(link, plan.options, link.state)
+        self._spawn_error: Exception | None = None
         self._containment: Containment | None = None
         self._driving: set[anyio.CancelScope] = set()
         self._is_open = False
         self._spawned, self._closing = anyio.Event(), anyio.Event()
+        self._hooks_deadline = math.inf
+        resources.hooks.on_crash = lambda error: self.fail(diagnostics.of_exception(error))
         self._life = Detached(self._live)
 
     @property
     def usable(self) -> bool:
         return not self._closing.is_set()
 
-    @property
-    def session_id(self) -> str | None:
-        return self.link.session_id if hasattr(self, "link") else None
-
     async def open(self) -> None:
         await self._spawned.wait()
-        if isinstance(self._problem, HagicodeError):
-            raise self._problem
-        if self._problem is not None:
-            raise UsageError(f"{self._setup.provider.name} could not be set up: {self._problem!r}") from self._problem
+        if self._spawn_error is not None:
+            raise self._spawn_error
+        if self.error is not None:
+            raise Lost(self.error)
         try:
             await self.drive(self.driver.open)
             if self.error is not None:
@@ -94,7 +111,7 @@ class Connection:
     async def with_version(self, error: TurnError) -> TurnError:
         """A CLI that refuses its arguments is most often of another version than the tested one."""
         version = None
-        if error.exit_code and not self.link.heard_a_frame and self.link.diagnostics.blames_arguments:
+        if error.exit_code and not self.link.heard_a_frame and self.diagnostics.blames_arguments:
             with anyio.move_on_after(1), contextlib.suppress(HagicodeError):
                 version = await self.link.version()
         return attrs.evolve(error, message=f"{error.message} (version {version})") if version else error
@@ -112,9 +129,9 @@ class Connection:
                     raise
                 if isinstance(error, Failure) and self.error and self.error.kind == "crashed":
                     # The driver read the real cause from the dead CLI's stderr.
-                    message = self.link.diagnostics.clean(error.message)
+                    message = self.diagnostics.clean(error.message)
                     self.error = attrs.evolve(self.error, kind=error.kind, message=message)
-                self.fail(self.link.diagnostics.of_exception(error))
+                self.fail(self.diagnostics.of_exception(error))
             finally:
                 self._driving.discard(scope)
         raise Lost(self.error or TurnError("crashed", "The session was closed"))
@@ -123,7 +140,7 @@ class Connection:
         """Kills the tree at once, and tells whoever waits for it."""
         if not self.usable:
             return
-        self.error = self.link.diagnostics.complete(error)
+        self.error = self.diagnostics.complete(error)
         self.kill()
         self.link.emit(End(self.error, retire=True))
         log.info("%s: the process was dropped (%s)", self._setup.provider.name, error.kind)
@@ -138,10 +155,8 @@ class Connection:
     def retire(self) -> None:
         """Starts an orderly end."""
         self._closing.set()
-        if hasattr(self, "link"):
-            self.link.draining = True
-            self.link.may_read.fire()
-            self.link.hang_up(self.error.exit_code if self.error else None)
+        self._hooks_deadline = min(self._hooks_deadline, anyio.current_time() + _HOOK_CLOSE_SECONDS)
+        self.link.hang_up(self.error.exit_code if self.error else None)
         for scope in self._driving:
             scope.deadline = min(scope.deadline, anyio.current_time() + _LAST_WORDS_SECONDS)
 
@@ -153,38 +168,39 @@ class Connection:
         try:
             async with AsyncExitStack() as stack:
                 try:
-                    plan = await prepare(self._setup, self._options, self._tools, stack)
-                    await self._serve(plan, stack)
-                except Exception as error:  # Caught inside, or a task group on the stack would wrap it.
-                    self._problem = error
+                    await self._serve(await self._spawn(stack))
+                except Exception as error:
+                    self._spawn_error = error
         finally:
-            self._closing.set()
+            self.retire()
             self._spawned.set()
+            await self._resources.close(max(self._hooks_deadline - anyio.current_time(), _LEAST_HOOK_SECONDS))
 
-    async def _serve(self, plan: Plan, stack: AsyncExitStack) -> None:
-        provider, options = self._setup.provider, plan.options
-        tasks = anyio.create_task_group()
-        self.link = link = Link(self._setup, plan, tasks, self.fail)
-        link.on_idle_end = self._end_outside_a_turn
-        self.driver = (provider.driver or _OneShot)(link, options, link.state)
-        process = None
-        if plan.executable is not None and self.usable:
-            self._containment = Containment(
-                keep_detached=options.keep_detached, ownership_file=options.ownership_file, scratch=plan.scratch
-            )
-            process = await stack.enter_async_context(
-                spawn(plan.executable, plan.args, cwd=options.workdir, env=plan.env, containment=self._containment)
-            )
-            link.stdin = process.stdin
-            log.debug("%s: started process %d", provider.name, process.pid)
-        async with tasks:
+    async def _spawn(self, stack: AsyncExitStack) -> Process | None:
+        options, wanted = self._plan.options, self._plan.spawn
+        if wanted is None or not self.usable:
+            return None
+        self._containment = Containment(
+            keep_detached=options.keep_detached, ownership_file=options.ownership_file, scratch=self._resources.scratch
+        )
+        executable, *arguments = wanted.argv
+        process = await stack.enter_async_context(
+            spawn(Path(executable), arguments, cwd=wanted.cwd, env=wanted.env, containment=self._containment)
+        )
+        self.link.stdin = process.stdin
+        log.debug("%s: started process %d", self._setup.provider.name, process.pid)
+        return process
+
+    async def _serve(self, process: Process | None) -> None:
+        link = self.link
+        async with self._tasks:
             link.start(functools.partial(link.transmit_queued, self.driver.transmit))
             if process is not None:
                 link.start(functools.partial(self._watch, process))
             self._spawned.set()
             await self._closing.wait()
             await self._shut_down(process)
-            tasks.cancel_scope.cancel()
+            self._tasks.cancel_scope.cancel()
         link.record("exit", None if process is None else process.returncode)
 
     def _end_outside_a_turn(self, end: End) -> None:
@@ -225,14 +241,13 @@ class Connection:
         if not self.usable:
             return
         exit_code = process.returncode
-        link.draining = True
-        link.may_read.fire()
+        link.flow.drain()
         self._containment.kill()
         for _ in range(50):  # Counted, not timed: a blocked event loop must not cost the last frames.
             if not open_pipes:
                 break
             await anyio.sleep(0.01)
-        self.fail(link.diagnostics.crash(exit_code))
+        self.fail(self.diagnostics.crash(exit_code))
 
     async def _read_frames(self, stdout: ByteReceiveStream) -> None:
         link, framer = self.link, self.link.framer
@@ -245,11 +260,9 @@ class Connection:
                 link.receive(framer.feed(data), len(data))
             except FrameTooLarge as error:
                 return self.fail(TurnError("protocol", str(error)))
-            await link.wait_for_room()
+            await link.flow.wait_for_room()
 
     async def _read_stderr(self, stderr: ByteReceiveStream) -> None:
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
         with contextlib.suppress(*PIPE_ERRORS):
             async for data in stderr:
-                self.link.diagnostics.add(data)
-                self.link.record("err", decoder.decode(data))
+                self.link.receive_stderr(data)

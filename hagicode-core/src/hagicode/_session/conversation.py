@@ -16,10 +16,14 @@ from hagicode._events import Notice
 from hagicode._options import Options
 from hagicode._prompt import Prompt
 from hagicode._results import Result, TurnError
+from hagicode._secrets import secrets_in
 from hagicode._session.connection import Connection, Lost
-from hagicode._session.launch import check_launch
+from hagicode._session.diagnostics import Diagnostics
+from hagicode._session.launch import Resources, check_launch, prepare
 from hagicode._session.setup import Setup
 from hagicode._tasks import Detached, run_in
+
+_FAILED_START_SECONDS = 0.7  # The start may have been interrupted, which must take under a second.
 
 
 class RunningTurn(Protocol):
@@ -43,11 +47,12 @@ class Conversation:
         self._connection: Connection | None = None
         self._changes: dict[str, Any] = {}
         self._connecting = anyio.Lock(fast_acquire=True)
+        self._starting = anyio.CancelScope()
         self._closer: Detached | None = None
 
     @property
     def id(self) -> str | None:
-        return (self._connection and self._connection.session_id) or self._id
+        return (self._connection and self._connection.link.session_id) or self._id
 
     @property
     def is_warm(self) -> bool:
@@ -97,20 +102,24 @@ class Conversation:
             await self._connection.close()  # Some CLIs allow a conversation only one writer.
         if self._closer is not None:
             raise UsageError("This session is closed. Use it inside its `async with` block.")
-        options = self._next_options()
-        tools = [attrs.evolve(tool, call=functools.partial(self._call_tool, tool)) for tool in self.setup.host_tools]
-        self._connection = connection = Connection(self.setup, options, tools, self.on_fault)
+        options, diagnostics = self._next_options(), self.setup.diagnostics()
         try:
-            with anyio.move_on_after(options.start_timeout) as limit:
-                await connection.open()
-            if limit.cancelled_caught:
-                error = TurnError("timeout", f"{self.setup.provider.name} did not start in {options.start_timeout:g} s")
-                raise Lost(connection.link.diagnostics.complete(error) if hasattr(connection, "link") else error)
-        except BaseException:
+            with anyio.move_on_after(options.start_timeout) as self._starting:
+                self._connection = await self._launch(options, diagnostics)
+                await self._connection.open()
+            if self._starting.cancelled_caught:
+                raise Lost(diagnostics.complete(self._unstarted(options)))
+        except BaseException as error:
             self._changes.clear()  # Options that did not start must not spoil the next turn.
-            connection.kill()
-            await connection.close()
+            if self._connection is not None:
+                self._connection.kill()
+                await self._connection.close()
+            if isinstance(error, Exception) and not isinstance(error, HagicodeError | Lost):
+                problem = diagnostics.clean(repr(error))
+                raise UsageError(f"{self.setup.provider.name} could not be set up: {problem}") from error
             raise
+        connection = self._connection
+        assert connection is not None
         self.has_opened = True
         notice = functools.partial(Notice, "warning")
         connection.link.emit(*map(notice, self.setup.warnings))
@@ -118,11 +127,33 @@ class Conversation:
             connection.link.emit(notice(f"{self.setup.provider.name} cannot resume, so this turn starts afresh."))
         return connection
 
+    async def _launch(self, options: Options, diagnostics: Diagnostics) -> Connection:
+        tools = [attrs.evolve(tool, call=functools.partial(self._call_tool, tool)) for tool in self.setup.host_tools]
+        resources = Resources()
+        try:
+            plan = await prepare(self.setup, options, tools, resources)
+            diagnostics.hide(secrets_in(plan.options, plan.env))
+            if plan.spawn is not None and plan.spawn is not plan.cli:
+                diagnostics.hide(secrets_in(plan.options, plan.spawn.env))
+            return Connection(self.setup, plan, resources, diagnostics, self.on_fault)
+        except BaseException as error:
+            await resources.close(_FAILED_START_SECONDS)
+            if error is resources.hooks.crash and not isinstance(error, UsageError):
+                raise Lost(diagnostics.complete(diagnostics.of_exception(error))) from None
+            raise
+
+    def _unstarted(self, options: Options) -> TurnError:
+        if self._closer is not None:
+            return TurnError("crashed", "The session was closed")
+        return TurnError("timeout", f"{self.setup.provider.name} did not start in {options.start_timeout:g} s")
+
     async def _call_tool(self, tool: HostTool, input: dict[str, Any]) -> tuple[str, bool]:
         return await run_in(self.context, functools.partial(tool.call, input))
 
     def _next_options(self) -> Options:
         changes = dict(self._changes)
+        if self.setup.must_ask:  # The core still applies the caller's own choice, after the plugins' verdicts.
+            changes.update(permissions="ask")
         if self.has_history and self._id and "resume" in self.setup.provider.capabilities:
             changes.update(resume=self._id, session_id=None)
         return attrs.evolve(self.setup.options, **changes) if changes else self.setup.options
@@ -136,5 +167,9 @@ class Conversation:
     async def _close(self) -> None:
         if self.turn is not None:
             await self.turn.interrupt()
+        self._starting.cancel()
         if self._connection is not None:
-            await self._connection.close()
+            self._connection.retire()
+        async with self._connecting:  # A start in another task must have let go of what it opened.
+            if self._connection is not None:
+                await self._connection.close()

@@ -28,7 +28,7 @@ _NO_CREDIT = re.compile(
 )
 
 
-def judged(end: End, *, is_empty: bool, tells_stop_reason: bool) -> End:
+def judged(end: End, *, is_empty: bool = False, tells_stop_reason: bool = True) -> End:
     """`end` with an error for each stop reason but "end", and with "end" only where that is known."""
     error, reason = end.error, end.stop_reason
     if error is not None and reason in (None, "end"):
@@ -39,7 +39,7 @@ def judged(end: End, *, is_empty: bool, tells_stop_reason: bool) -> End:
         reason = "empty"
     if reason is None or reason == "end":
         return end if tells_stop_reason else attrs.evolve(end, stop_reason=None)
-    return attrs.evolve(end, error=error or TurnError("model", _WORDS[reason]), stop_reason=reason)
+    return attrs.evolve(end, error=error or TurnError("model", _WORDS.get(reason, reason)), stop_reason=reason)
 
 
 def _read_from_words(end: End, error: TurnError) -> End:

@@ -21,6 +21,7 @@ class Feed:
         self._has_called = False
         self._watchers, self._buffered = watchers, buffered
         self._waiting: list[Event] = []
+        self._unwatched: list[Sequence[Event]] = []
         self._backlog = 0
         self._open_calls: dict[str, ToolCall] = {}
 
@@ -38,6 +39,9 @@ class Feed:
     def take(self) -> list[Event]:
         taken, self._waiting = self._waiting, []
         return taken
+
+    def watch(self, watcher: Callable[[Event], None]) -> None:
+        self._watchers.append(watcher)
 
     def stop_buffering(self) -> None:
         self._buffered = False
@@ -80,6 +84,19 @@ class Feed:
 
     def _publish(self, events: Sequence[Event]) -> None:
         self.last_type = events[-1].type
+        if self._buffered or events[-1].type == "turn.ended":
+            self._waiting += events
+            self.arrived.fire()
+        # A watcher may cause further events. Those wait their turn, so that all see one order.
+        self._unwatched.append(events)
+        if len(self._unwatched) == 1:
+            try:
+                for batch in self._unwatched:
+                    self._show(batch)
+            finally:
+                self._unwatched.clear()
+
+    def _show(self, events: Sequence[Event]) -> None:
         for watcher in list(self._watchers):
             try:
                 for event in events:
@@ -87,6 +104,3 @@ class Feed:
             except Exception:
                 log.exception("A plugin's watch_turn function failed, and sees no more of this turn")
                 self._watchers.remove(watcher)
-        if self._buffered or events[-1].type == "turn.ended":
-            self._waiting += events
-            self.arrived.fire()

@@ -1,50 +1,103 @@
 """Everything that a process needs before it starts: scratch files, host tools, executable and environment."""
 
+import contextlib
+import logging
 import os
 import tempfile
-from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
+import anyio
 import attrs
 
 from hagicode._contract.extras import HOST_SERVER, HostTool
 from hagicode._contract.provider import Command
+from hagicode._contract.seams import Spawn
 from hagicode._errors import ExecutableNotFound, InvalidOption, Unsupported
-from hagicode._options import Options
+from hagicode._options import McpServer, Options
 from hagicode._process.discovery import find_executable, install_folder
 from hagicode._process.environment import resolve_environment
 from hagicode._session.setup import Setup, search_environment
+from hagicode._session.supervisor import Supervisor
+
+log = logging.getLogger("hagicode")
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class Resources:
+    """What lasts as long as one process: its scratch folder, and what hooks opened for it."""
+
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="hagicode-", ignore_cleanup_errors=True)
+        self.scratch = Path(self._folder.name)
+        self.hooks = Supervisor()
+
+    async def close(self, seconds: float) -> None:
+        try:
+            if not await self.hooks.leave(anyio.move_on_after(seconds)):
+                log.warning("What a plugin opened for a process did not close in time, and was cancelled")
+        finally:
+            self._folder.cleanup()
 
 
 @attrs.frozen
 class Plan:
-    """`executable` is `None` when the provider attaches to a running server."""
+    """`cli` is the provider's own process, and `spawn` what launchers made of it. An attached provider has neither."""
 
     options: Options
-    scratch: Path
-    executable: Path | None
-    args: Sequence[str] = attrs.field(repr=False)
     env: dict[str, str] = attrs.field(repr=False)
+    cli: Spawn | None = None
+    spawn: Spawn | None = None
 
 
-async def prepare(setup: Setup, options: Options, tools: Sequence[HostTool], stack: AsyncExitStack) -> Plan:
-    """What this creates lasts until `stack` is closed."""
-    scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hagicode-", ignore_cleanup_errors=True)))
-    options = await _with_host_tools(setup, options, tools, scratch, stack)
+async def prepare(setup: Setup, options: Options, tools: Sequence[HostTool], resources: Resources) -> Plan:
+    scratch = resources.scratch
+    launchers = setup.hook.wrap_launch(provider=setup.provider, options=options)
+    options = await _with_host_tools(setup, options, tools, resources)
     command = setup.command(options, scratch)
     if command is None:
-        return Plan(options, scratch, None, (), resolve_environment(options.env, inherit=options.inherit_env))
+        if launchers:
+            raise Unsupported("A plugin must wrap the CLI's launch, so it cannot attach to a running server.")
+        return Plan(options, resolve_environment(options.env, inherit=options.inherit_env))
     executable = _locate(setup, command)
+    _write_files(command, scratch)
+    env = resolve_environment(options.env, command.env, inherit=options.inherit_env)
+    _reach_neighbours(executable, env, options)
+    cli = spawn = Spawn(
+        argv=(str(executable), *command.args),
+        env=dict(env),
+        cwd=options.workdir,
+        scratch=scratch,
+        ports_in=tuple(command.ports),
+        ports_out=tuple(port for server in options.mcp_servers.values() for port in _loopback_ports(server)),
+    )
+    for launcher in launchers:
+        spawn = _located(await resources.hooks.enter(launcher(spawn)), options)
+    return Plan(options, env, cli, spawn)
+
+
+def _write_files(command: Command, scratch: Path) -> None:
     for name, content in command.files.items():
         path = (scratch / name).resolve()
         if not path.is_relative_to(scratch.resolve()):
             raise InvalidOption(f"A plugin asked for the file {name!r}, which is outside its scratch folder.")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode(errors="replace"))
-    env = resolve_environment(options.env, command.env, inherit=options.inherit_env)
-    _reach_neighbours(executable, env, options)
-    return Plan(options, scratch, executable, tuple(command.args), env)
+
+
+def _loopback_ports(server: McpServer) -> Iterator[int]:
+    yield from server.ports
+    with contextlib.suppress(ValueError):  # A bad URL is the CLI's to report.
+        if server.url and (url := urlsplit(server.url)).hostname in _LOOPBACK:
+            yield url.port or (443 if url.scheme == "https" else 80)
+
+
+def _located(spawn: Spawn, options: Options) -> Spawn:
+    if (found := find_executable(spawn.argv[0], env=search_environment(options))) is None:
+        raise ExecutableNotFound(f"A plugin starts the CLI with {spawn.argv[0]!r}, which was not found. Install it.")
+    return attrs.evolve(spawn, argv=(str(found), *spawn.argv[1:]))
 
 
 def check_launch(setup: Setup) -> None:
@@ -53,21 +106,19 @@ def check_launch(setup: Setup) -> None:
         _locate(setup, command)
 
 
-async def _with_host_tools(
-    setup: Setup, options: Options, tools: Sequence[HostTool], scratch: Path, stack: AsyncExitStack
-) -> Options:
+async def _with_host_tools(setup: Setup, options: Options, tools: Sequence[HostTool], resources: Resources) -> Options:
     if not tools:
         return options
     if "native_tools" in setup.provider.capabilities:
         return attrs.evolve(options, tools=tools)
     if HOST_SERVER in options.mcp_servers:
         raise InvalidOption(f"The MCP server name {HOST_SERVER!r} is reserved; choose another.")
-    serving = setup.hook.serve_tools(tools=tools, scratch=scratch)
+    serving = setup.hook.serve_tools(tools=tools, scratch=resources.scratch)
     if serving is None:
         raise Unsupported(
             "No plugin serves `tools` over MCP. Install hagicode-tools, from plugins/tools of the repository."
         )
-    server = await stack.enter_async_context(serving)
+    server = await resources.hooks.enter(serving)
     return attrs.evolve(options, tools=tools, mcp_servers={**options.mcp_servers, HOST_SERVER: server})
 
 

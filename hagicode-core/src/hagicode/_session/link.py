@@ -1,7 +1,9 @@
 """The `Wire` that a driver gets: frames out, and frames in through the mapper to the turn."""
 
+import codecs
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 import anyio
@@ -11,7 +13,8 @@ from anyio.abc import ByteSendStream, TaskGroup
 from hagicode._answers import Answer, Deny
 from hagicode._contract.driver import ProcessExited
 from hagicode._contract.extras import Launch, Tap
-from hagicode._contract.signals import End, Mapped, Send, Task
+from hagicode._contract.signals import End, Send
+from hagicode._contract.wire import Mapped, Task
 from hagicode._events import (
     Event,
     Notice,
@@ -26,8 +29,8 @@ from hagicode._events import (
 from hagicode._process.command import read_version
 from hagicode._process.spawn import PIPE_ERRORS
 from hagicode._results import TurnError
-from hagicode._secrets import secrets_in
 from hagicode._session.diagnostics import Diagnostics
+from hagicode._session.flow import Flow
 from hagicode._session.launch import Plan
 from hagicode._session.setup import Setup
 from hagicode._tasks import Signal
@@ -40,6 +43,7 @@ _DELTAS = {TextDelta, ThoughtDelta}
 _HELD_NOTICES = 50
 _NOISE_CHARACTERS = 500
 _FED_FRAME_BYTES = 512
+_STDERR_LINE_CHARACTERS = 8000
 
 
 class Listener(Protocol):
@@ -52,37 +56,45 @@ class Listener(Protocol):
 
 
 class Link:
-    def __init__(self, setup: Setup, plan: Plan, tasks: TaskGroup, on_error: Callable[[TurnError], None]) -> None:
-        self.env, self.executable, self.scratch = plan.env, plan.executable, plan.scratch
+    def __init__(
+        self,
+        setup: Setup,
+        plan: Plan,
+        scratch: Path,
+        diagnostics: Diagnostics,
+        tasks: TaskGroup,
+        *,
+        on_error: Callable[[TurnError], None],
+        on_idle_end: Callable[[End], None],
+    ) -> None:
+        self.env, self.scratch, self.diagnostics = plan.env, scratch, diagnostics
+        self.executable = Path(plan.cli.argv[0]) if plan.cli else None
         self.state = setup.provider.state(plan.options)
         self.framer = FRAMERS[setup.provider.framing]()
-        self.diagnostics = Diagnostics(setup.provider.name)
-        self.diagnostics.hide(secrets_in(plan.options, plan.env))
         self.stdin: ByteSendStream | None = None
         self.session_id: str | None = None
         self.heard_a_frame = False
-        self.paused = False
-        self.draining = False
-        self.may_read = Signal()
-        self._setup, self._tasks, self._on_error = setup, tasks, on_error
+        self.flow = Flow()
+        self._setup, self._tasks, self._on_error, self._on_idle_end = setup, tasks, on_error, on_idle_end
         self._map = setup.mapper()
         self._listener: Listener | None = None
         self._started: SessionStarted | None = None
         self._notices: deque[Event] = deque(maxlen=_HELD_NOTICES)
         self._replies: dict[str | int, Reply | None] = {}
         self._lines: deque[str] = deque(maxlen=1000)
+        self._stderr_decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._stderr_line = ""
         self._arrived = Signal()
         self._outbox: deque[Frame] = deque()
         self._queued, self._sent = Signal(), Signal()
         self._writing = anyio.Lock(fast_acquire=True)
         self._turn_tasks: set[anyio.CancelScope] = set()
         self._exit: tuple[int | None, str] | None = None
-        self.on_idle_end: Callable[[End], None] = lambda end: None
         launch = Launch(
             provider=setup.provider.name,
-            argv=[str(plan.executable), *plan.args] if plan.executable else [],
+            argv=list(plan.cli.argv) if plan.cli else [],
             cwd=plan.options.workdir,
-            scratch=plan.scratch,
+            scratch=scratch,
             env=plan.env,
             secrets=self.diagnostics.secrets,
         )
@@ -99,9 +111,9 @@ class Link:
         self._replies[key] = None
         try:
             self.send(frame)
-            self.may_read.fire()
-            while (reply := self._replies[key]) is None:
-                await self._arrival()
+            with self.flow.awaiting_reply():
+                while (reply := self._replies[key]) is None:
+                    await self._arrival()
         finally:
             del self._replies[key]
         if reply.error is not None:
@@ -135,7 +147,7 @@ class Link:
 
     async def feed(self, *frames: Frame) -> None:
         self.receive(frames, _FED_FRAME_BYTES * len(frames))
-        await self.wait_for_room()
+        await self.flow.wait_for_room()
 
     def emit(self, *items: Mapped) -> None:
         self._dispatch(items)
@@ -164,7 +176,7 @@ class Link:
 
     def listen(self, listener: Listener | None) -> None:
         self._listener = listener
-        self.may_read.fire()
+        self.flow.follow(listener.wants_pause if listener else None)
         if listener is not None:
             held = [self._started, *self._notices] if self._started else list(self._notices)
             self._started = None
@@ -182,11 +194,13 @@ class Link:
     def refuse(self, request: Request) -> None:
         self.answer(request, Deny() if isinstance(request, PermissionRequest) else None)
 
-    def cancel_turn_tasks(self) -> None:
+    def begin_stopping(self) -> None:
+        self.flow.reconsider()
         for scope in self._turn_tasks:
             scope.cancel()
 
     def hang_up(self, exit_code: int | None) -> None:
+        self.flow.drain()
         self._exit = (exit_code, self.diagnostics.tail)
         self._arrived.fire()
 
@@ -201,15 +215,6 @@ class Link:
     async def flush(self) -> None:
         while self._outbox:
             await self._sent.wait()
-
-    async def wait_for_room(self) -> None:
-        # A call's reply may lie behind the backlog, so reading goes on while one is awaited.
-        while self._listener and self._listener.wants_pause() and not self._replies and not self.draining:
-            self.paused = True
-            try:
-                await self.may_read.wait()
-            finally:
-                self.paused = False
 
     def receive(self, values: Sequence[Any], size: int, *, recorded: bool = True) -> None:
         """The hot path: all the frames of one read become one batch."""
@@ -233,6 +238,20 @@ class Link:
         self._dispatch(items)
         if problem is not None:
             self._fail(problem)  # Going on could lose the frame that says the turn failed.
+
+    def receive_stderr(self, data: bytes) -> None:
+        self.diagnostics.add(data)
+        self.record("err", text := self._stderr_decoder.decode(data))
+        if not self._setup.provider.maps_stderr:
+            return
+        *lines, rest = (self._stderr_line + text).split("\n")
+        self._stderr_line = rest[: 2 * _STDERR_LINE_CHARACTERS]  # More than is shown, so that no key is cut in two.
+        try:
+            for line in lines:
+                shown = self.diagnostics.clean(line[: 2 * _STDERR_LINE_CHARACTERS])[:_STDERR_LINE_CHARACTERS]
+                self._dispatch(list(self._map({"stderr": shown}, self.state) or ()))
+        except Exception as error:
+            self._fail(error)
 
     def _map_other(self, value: Any) -> list[Mapped]:
         if not isinstance(value, Noise):
@@ -277,7 +296,7 @@ class Link:
         elif isinstance(item, PermissionRequest | QuestionRequest):
             self.refuse(item)
         elif isinstance(item, End):
-            self.on_idle_end(item)
+            self._on_idle_end(item)
 
     def _run_task(self, task: Task) -> None:
         scope = anyio.CancelScope()

@@ -3,53 +3,23 @@
 import contextvars
 import functools
 import logging
-import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 
 import anyio
 
 from hagicode._answers import Allow, Answer, Deny, defer
-from hagicode._contract.extras import HOST_SERVER
 from hagicode._errors import InvalidOption
-from hagicode._events import Event, Outcome, PermissionRequest, QuestionRequest, Request, RequestResolved
-from hagicode._session.clock import TurnClock
+from hagicode._events import Outcome, PermissionRequest, QuestionRequest, Request, RequestResolved
+from hagicode._session.control import Control
 from hagicode._session.link import Link
+from hagicode._session.permissions import decide
+from hagicode._session.progress import Progress
 from hagicode._session.setup import Setup
 from hagicode._tasks import Detached, call_handler
 
 log = logging.getLogger("hagicode")
 
 _HANDLER_EXIT_SECONDS = 0.1
-
-
-def _is_allowed_by_policy(request: PermissionRequest, setup: Setup) -> bool:
-    options = setup.options
-    if options.permissions == "allow" or (setup.host_tools and request.mcp_server == HOST_SERVER):
-        return True
-    if options.permissions != "edits" or request.kind != "edit" or not request.paths:
-        return False
-    # Whoever may edit Git's hooks or the CLI's own settings can run anything.
-    guarded = {name.lower() for name in (".git", *setup.provider.settings_paths)}
-    root = options.workdir
-    linked = [os.path.realpath(path) for name in guarded for path in _with_children(root / name)]
-    for path in request.paths:
-        if "\0" in path:
-            return False
-        written = root / os.path.expanduser(path)
-        target = Path(os.path.realpath(written))
-        parts = {part.lower() for form in (written, target) for part in Path(os.path.relpath(form, root)).parts}
-        if not target.is_relative_to(root) or guarded & parts or any(map(target.is_relative_to, linked)):
-            return False
-    return True
-
-
-def _with_children(path: Path) -> list[Path]:
-    """A checkout may keep its settings elsewhere, behind a link such as `.claude` or `.git/hooks`."""
-    try:
-        return [path, *path.iterdir()]
-    except OSError:
-        return [path]
 
 
 def _decision(value: object, setup: Setup) -> Allow | Deny:
@@ -83,8 +53,9 @@ def _answers(value: object, request: QuestionRequest) -> dict[str, tuple[str, ..
 
 
 class Requests:
-    def __init__(self, setup: Setup, clock: TurnClock, publish: Callable[[Event], None]) -> None:
-        self._setup, self._clock, self._publish = setup, clock, publish
+    def __init__(self, setup: Setup, turn: Progress, control: Control) -> None:
+        self._setup, self._clock, self._publish, self._control = setup, turn.clock, turn.feed.add, control
+        turn.on_stop.append(self._withdraw_all)
         self._open: dict[str, tuple[Request, Link]] = {}
         self._waiters: dict[str, Detached] = {}
         self._context = contextvars.copy_context()  # The turn's caller's; the reader has an earlier lease's.
@@ -97,13 +68,23 @@ class Requests:
         self._publish(request)
         options = self._setup.options
         handler = options.on_permission if isinstance(request, PermissionRequest) else options.on_question
-        if isinstance(request, PermissionRequest) and _is_allowed_by_policy(request, self._setup):
-            self.answer(request.id, True)
-        elif handler is None:
+        if isinstance(request, PermissionRequest) and request.id in self._open:
+            self._decide(request)
+        if request.id not in self._open:  # It is decided, or a plugin that saw it has stopped the turn.
+            return
+        if handler is None:
             self._refuse(request.id)
         else:
             self._waiters = {id: waiter for id, waiter in self._waiters.items() if not waiter.done}
             self._waiters[request.id] = Detached(functools.partial(self._ask, handler, request), self._context)
+
+    def _decide(self, request: PermissionRequest) -> None:
+        try:
+            if (decision := decide(request, self._setup, self._control)) is not None:
+                self.answer(request.id, decision)
+        except Exception as error:
+            self._refuse(request.id)
+            self._control.crash(error)
 
     async def _ask(self, handler: Callable[..., object], request: Request) -> None:
         try:
@@ -149,7 +130,7 @@ class Requests:
             self._clock.set_paused(bool(self._open))
             self._publish(RequestResolved(id, outcome))
 
-    def withdraw_all(self) -> None:
+    def _withdraw_all(self) -> None:
         """For an interrupt, which settles them on the CLI's side."""
         for id in list(self._open):
             self.close(id, "withdrawn")

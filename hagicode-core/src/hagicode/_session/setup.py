@@ -11,13 +11,15 @@ from hagicode import _registry
 from hagicode._contract.extras import HOST_SERVER, HostTool, OutputType
 from hagicode._contract.hooks import hookimpl
 from hagicode._contract.provider import Capability, Command, Provider
-from hagicode._contract.signals import Mapped
+from hagicode._contract.wire import Mapped
 from hagicode._errors import InvalidOption, Unsupported
 from hagicode._options import Options
 from hagicode._process.discovery import find_executable
 from hagicode._process.environment import resolve_environment
-from hagicode._process.spawn import require_folder
 from hagicode._prompt import ImageSource, Prompt, load_image
+from hagicode._secrets import keys_in, secrets_in
+from hagicode._session.diagnostics import Diagnostics
+from hagicode._session.keywords import build_options
 from hagicode._wire.values import Frame
 
 _NEEDED_CAPABILITY: dict[str, Capability] = {
@@ -31,7 +33,7 @@ _NEEDED_CAPABILITY: dict[str, Capability] = {
     "mcp_servers": "mcp_servers",
     "tools": "tools",
 }
-_COLLECTIONS = ("extra_args", "env", "mcp_servers", "tools", "plugins")
+_COLLECTIONS = ("extra_args", "env", "mcp_servers", "tools", "plugins", "plugin_options")
 
 
 def search_environment(options: Options) -> dict[str, str]:
@@ -60,10 +62,6 @@ class Setup:
             raise InvalidOption("The first argument is a provider's name, or an instance of its own options class.")
         plugins = Options(plugins=keywords.get("plugins", getattr(target, "plugins", ()))).plugins
         self.provider, manager = _registry.load_provider(name, plugins)
-        self.options = _build_options(self.provider, target, keywords)
-        for option, capability in _NEEDED_CAPABILITY.items():
-            if getattr(self.options, option) not in (None, "ask" if option == "permissions" else None, (), {}):
-                self.require(capability, f"`{option}`")
         self.warnings = _registry.add_installed_plugins(manager)
         for plugin in (_NameTheExecutable(), *plugins):
             if not _registry.is_provider(plugin) and not manager.is_registered(plugin):
@@ -72,7 +70,25 @@ class Setup:
                 except pluggy.PluginValidationError as error:
                     raise InvalidOption(f"A plugin in `plugins` is not valid: {' '.join(str(error).split())}") from None
         self.hook = manager.hook
+        self.options, self._in_use = build_options(self.provider, manager, target, keywords)
+        if granted := [capability for option in self._in_use for capability in option.grants]:
+            self.provider = attrs.evolve(self.provider, capabilities=self.provider.capabilities.union(granted))
+        for adjust in filter(None, [option.adjust for option in self._in_use]):
+            self.options = adjust(self.provider, self.options)
+        for option, capability in _NEEDED_CAPABILITY.items():
+            if getattr(self.options, option) not in (None, "ask" if option == "permissions" else None, (), {}):
+                self.require(capability, f"`{option}`")
+        self.must_ask = bool(self.hook.decide_permission.get_hookimpls())
         self.host_tools = self._describe_tools()
+
+    def diagnostics(self) -> Diagnostics:
+        """For one process or turn. It knows the keys among the options and in their environment."""
+        diagnostics, options = Diagnostics(self.provider.name), self.options
+        diagnostics.hide(secrets_in(options, resolve_environment(options.env, inherit=options.inherit_env)))
+        for option in self._in_use:
+            if option.secret:
+                diagnostics.hide(keys_in(options.plugin_options.get(option.name)))
+        return diagnostics
 
     def require(self, capability: Capability, what: str) -> None:
         if capability not in self.provider.capabilities:
@@ -100,6 +116,15 @@ class Setup:
         return command
 
     def fingerprint(self) -> object:
+        if (own := self._providers_fingerprint()) is None:
+            return None
+        # Whatever the provider says, a process that was started without a plugin must not serve a lease with it.
+        values = self.options.plugin_options
+        of_process = {option.name: values.get(option.name) for option in self._in_use if not option.per_lease}
+        launchers = [implementation.plugin for implementation in self.hook.wrap_launch.get_hookimpls()]
+        return own, of_process, launchers, self.must_ask
+
+    def _providers_fingerprint(self) -> object:
         options = self.options
         if self.provider.driver is None:
             return None
@@ -130,16 +155,3 @@ class Setup:
         if described is None:
             raise Unsupported("`output` needs a plugin. Install hagicode-tools, from plugins/tools of the repository.")
         return described
-
-
-def _build_options(provider: Provider, target: str | Options, keywords: Mapping[str, Any]) -> Options:
-    known = attrs.fields_dict(provider.options)
-    for name in keywords:
-        if name not in known:
-            remedy = _registry.did_you_mean(name, known) or f" It takes: {', '.join(known)}."
-            raise InvalidOption(f"{provider.name} has no option {name!r}.{remedy}")
-    options = attrs.evolve(target, **keywords) if isinstance(target, Options) else provider.options(**keywords)
-    # Pinned now, so that a later chdir of the host moves neither a restart nor the bounds of "edits".
-    object.__setattr__(options, "cwd", str(options.workdir))
-    require_folder(options.workdir)
-    return options

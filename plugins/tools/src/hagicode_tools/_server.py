@@ -87,7 +87,7 @@ async def serve(tools: Sequence[HostTool]) -> AsyncIterator[McpServer]:
 
     async with await anyio.create_tcp_listener(local_host="127.0.0.1") as listener, anyio.create_task_group() as tasks:
         tasks.start_soon(listener.serve, talk)
-        address = f"127.0.0.1:{listener.extra(SocketAttribute.local_port)}"
-        relay = ["-I", "-S", str(Path(__file__).with_name("_relay.py")), address]
-        yield McpServer(command=sys.executable, args=relay, env={"HAGICODE_TOOLS_TOKEN": token})
+        port = listener.extra(SocketAttribute.local_port)
+        relay = ["-I", "-S", str(Path(__file__).with_name("_relay.py")), f"127.0.0.1:{port}"]
+        yield McpServer(command=sys.executable, args=relay, env={"HAGICODE_TOOLS_TOKEN": token}, ports=[port])
         tasks.cancel_scope.cancel()
