@@ -8,7 +8,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 import hagicode
 from hagicode.otel import Tracing, observe_pool
-from hagicode.plugin import hookimpl
+from hagicode.plugin import End, hookimpl
 
 pytestmark = pytest.mark.anyio
 
@@ -40,12 +40,12 @@ async def test_a_pools_counters_are_metrics():
 
 
 class Renamed:
-    """The stand-in under another name, with a frame for any usage."""
+    """The stand-in under another name, with a frame for any usage, and a stop reason."""
 
     def __init__(self, name):
         import stand_in_provider
 
-        self.provider = attrs.evolve(stand_in_provider.describe_provider(), name=name)
+        self.provider = attrs.evolve(stand_in_provider.describe_provider(), name=name, capabilities={"stop_reason"})
         self.build_command, self._map = stand_in_provider.build_command, stand_in_provider.map_event
 
     @hookimpl
@@ -54,6 +54,8 @@ class Renamed:
 
     @hookimpl
     def map_event(self, frame, state):
+        if frame.get("type") == "end":
+            return [End(stop_reason="end")]
         return [hagicode.Usage(**frame["used"])] if "used" in frame else self._map(frame, state)
 
 
@@ -79,3 +81,7 @@ async def test_the_provider_has_its_well_known_name_and_unknown_usage_is_left_ou
     got = await turn_attributes("pass", name)
     assert (got["gen_ai.provider.name"], got["gen_ai.agent.name"]) == (expected, name)
     assert not [name for name in got if "usage" in name]
+
+
+async def test_the_stop_reason_is_the_finish_reason():
+    assert (await turn_attributes("pass"))["gen_ai.response.finish_reasons"] == ("end",)

@@ -70,6 +70,7 @@ def _end(span: trace.Span, result: Result) -> None:
         "gen_ai.usage.cache_write.input_tokens": usage.cache_write_tokens,
         "gen_ai.usage.cache_creation.input_tokens": usage.cache_write_tokens,
         "gen_ai.usage.output_tokens": usage.output_tokens,
+        "gen_ai.response.finish_reasons": [result.stop_reason] if result.stop_reason else None,
         "error.type": result.error.kind if result.error else None,
     }
     span.set_attributes({name: value for name, value in attributes.items() if value is not None})
