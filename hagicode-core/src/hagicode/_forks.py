@@ -1,8 +1,15 @@
 """What a forked child may do with the objects that it inherits: nothing."""
 
 import os
+from collections.abc import Callable
 
 from hagicode._errors import UsageError
+
+
+def after_fork(function: Callable[[], None]) -> None:
+    """Has each forked child call `function`."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=function)
 
 
 class Origin:

@@ -45,17 +45,15 @@ class Turn:
 
     @property
     def result(self) -> Result:
-        self._block.loop.origin.require()
         return self._turn.result
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Event:
-        loop, taken = self._block.loop, self._turn._taken
-        loop.origin.require()
+        taken = self._turn._taken
         if not taken:
-            loop.call(self._turn._refill)
+            self._block.loop.call(self._turn._refill)
         if not taken:
             raise StopIteration
         return taken.popleft()

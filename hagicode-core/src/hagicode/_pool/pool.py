@@ -18,7 +18,7 @@ from hagicode._pool.stats import Counters, PoolStats
 from hagicode._registry import load_provider
 from hagicode._results import TurnError
 from hagicode._session.conversation import Conversation
-from hagicode._session.session import Session
+from hagicode._session.session import Session, set_up
 from hagicode._session.setup import Setup
 from hagicode._tasks import Detached, Signal
 
@@ -115,12 +115,12 @@ class Pool:
     ) -> AbstractAsyncContextManager[Session]:
         """Leases the conversation `key`. Leases of one key share its process, and their turns run one at a time."""
         self._require_own()
-        return self._lease(Setup(provider, options), key, spare=False)
+        return self._lease(set_up(provider, options), key, spare=False)
 
     async def warm(self, provider: str | Options, *, key: str | None = None, **options: Any) -> None:
         """Starts a process ahead of its first prompt. Without `key`, it goes to the next new conversation."""
         self._require_own()
-        setup = Setup(provider, options)
+        setup = set_up(provider, options)
         if key is None and (setup.options.resume or setup.options.session_id):
             raise InvalidOption("A process for a certain conversation needs a `key`, or any newcomer would get it.")
         async with self._lease(setup, key, spare=key is None):

@@ -13,7 +13,7 @@ import anyio
 import psutil
 
 from hagicode._errors import HagicodeError
-from hagicode._forks import Origin
+from hagicode._forks import Origin, after_fork
 from hagicode._process import ownership, tree, zombies
 from hagicode._process.guardian import guardian
 
@@ -23,8 +23,7 @@ TERMINATE_SECONDS = 0.6
 _ERASE_SECONDS = 0.05  # Fits into what an unanswered interrupt leaves of its second.
 
 _roots: set[int] = set()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_roots.clear)
+after_fork(_roots.clear)
 
 
 class Containment:

@@ -14,7 +14,7 @@ from typing import Any
 
 import psutil
 
-from hagicode._forks import Origin
+from hagicode._forks import Origin, after_fork
 from hagicode._process import tree as tree_module
 from hagicode._process.tree import Tree
 
@@ -117,5 +117,4 @@ class _Guardian:
 
 guardian = _Guardian()
 atexit.register(guardian.stop)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=guardian.forget_in_fork)
+after_fork(guardian.forget_in_fork)

@@ -11,9 +11,12 @@ from typing import Any
 
 from anyio.abc import Process
 
+from hagicode._forks import after_fork
+
 running: set[Process] = set()
 
 
+@after_fork
 def _let_go() -> None:
     while running:
         process = running.pop()
@@ -31,7 +34,3 @@ def _descriptors(process: Any, transport: Any) -> Iterator[int]:
             pipe = transport.get_pipe_transport(number).get_extra_info("pipe") if transport else stream._stream
             if pipe.fileno() >= 0:
                 yield pipe.fileno()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_let_go)

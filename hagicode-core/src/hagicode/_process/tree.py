@@ -203,14 +203,17 @@ def kill(tree: Tree, known: Iterable[psutil.Process] = (), others: Collection[in
         send(frozen, "kill")
 
 
-def remove_folder(path: str) -> None:
+def remove_folder(path: str) -> bool:
+    """Gives whether it is gone."""
     shutil.rmtree(path, ignore_errors=True)
-    if os.path.isdir(path) and not os.path.islink(path):  # Something in it may be read-only.
-        _make_writable(path)
-        for folder, folders, files in os.walk(path):
-            for name in folders + files if psutil.WINDOWS else folders:
-                _make_writable(os.path.join(folder, name))
-        shutil.rmtree(path, ignore_errors=True)
+    if not os.path.isdir(path) or os.path.islink(path):
+        return True
+    _make_writable(path)  # Something in it may be read-only.
+    for folder, folders, files in os.walk(path):
+        for name in folders + files if psutil.WINDOWS else folders:
+            _make_writable(os.path.join(folder, name))
+    shutil.rmtree(path, ignore_errors=True)
+    return not os.path.isdir(path)
 
 
 def _make_writable(path: str) -> None:
@@ -223,7 +226,8 @@ def _stand_in(request: dict[str, Any]) -> None:
     """Does what the host has no descriptors left for, and says when it is done."""
     try:
         if "remove" in request:
-            return remove_folder(request["remove"])
+            remove_folder(request["remove"])
+            return
         born = dict(request["known"])
         known = [
             process for process in _processes(born) if abs(process.create_time() - born[process.pid]) < _SAME_START

@@ -14,6 +14,7 @@ from hagicode._contract.extras import HostTool
 from hagicode._errors import HagicodeError, TurnFailed, UsageError
 from hagicode._events import Notice
 from hagicode._options import Options
+from hagicode._process.shortage import naming_shortages, shortage_in
 from hagicode._prompt import Prompt
 from hagicode._results import Result, TurnError
 from hagicode._secrets import secrets_in
@@ -61,7 +62,8 @@ class Conversation:
     async def open(self) -> None:
         """Completes the handshake or raises `TurnFailed`."""
         if self.setup.provider.driver is None:  # Its process comes with the prompt; only check that it could start.
-            return check_launch(self.setup)
+            with naming_shortages(f"{self.setup.provider.name} cannot be started"):
+                return check_launch(self.setup)
         try:
             await self.connect()
         except Lost as lost:
@@ -114,6 +116,8 @@ class Conversation:
             if self._connection is not None:
                 self._connection.kill()
                 await self._connection.close()
+            if shortage := shortage_in(error, f"{self.setup.provider.name} cannot be started"):
+                raise shortage from None
             if isinstance(error, Exception) and not isinstance(error, HagicodeError | Lost):
                 problem = diagnostics.clean(repr(error))
                 raise UsageError(f"{self.setup.provider.name} could not be set up: {problem}") from error
@@ -139,7 +143,7 @@ class Conversation:
         except BaseException as error:
             await resources.close(_FAILED_START_SECONDS)
             if error is resources.hooks.crash and not isinstance(error, UsageError):
-                raise Lost(diagnostics.complete(diagnostics.of_exception(error))) from None
+                raise Lost(diagnostics.complete(diagnostics.of_exception(error))) from error
             raise
 
     def _unstarted(self, options: Options) -> TurnError:

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -18,6 +17,7 @@ from hagicode._errors import ExecutableNotFound, InvalidOption, Unsupported
 from hagicode._options import McpServer, Options
 from hagicode._process.discovery import find_executable, install_folder
 from hagicode._process.environment import resolve_environment
+from hagicode._process.scratch import make_scratch, remove_scratch, temporary_root
 from hagicode._session.setup import Setup, search_environment
 from hagicode._session.supervisor import Supervisor
 
@@ -30,8 +30,7 @@ class Resources:
     """What lasts as long as one process: its scratch folder, and what hooks opened for it."""
 
     def __init__(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="hagicode-", ignore_cleanup_errors=True)
-        self.scratch = Path(self._folder.name)
+        self.scratch = make_scratch()
         self.hooks = Supervisor()
 
     async def close(self, seconds: float) -> None:
@@ -39,7 +38,7 @@ class Resources:
             if not await self.hooks.leave(anyio.move_on_after(seconds)):
                 log.warning("What a plugin opened for a process did not close in time, and was cancelled")
         finally:
-            self._folder.cleanup()
+            remove_scratch(self.scratch)
 
 
 @attrs.frozen
@@ -102,7 +101,7 @@ def _located(spawn: Spawn, options: Options) -> Spawn:
 
 def check_launch(setup: Setup) -> None:
     """Raises what `prepare` would for an option or a missing program, without creating anything."""
-    if (command := setup.command(setup.options, Path(tempfile.gettempdir()))) is not None:
+    if (command := setup.command(setup.options, Path(temporary_root()))) is not None:
         _locate(setup, command)
 
 

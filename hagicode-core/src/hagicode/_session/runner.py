@@ -11,6 +11,7 @@ from hagicode._contract.extras import OutputType
 from hagicode._contract.signals import End
 from hagicode._errors import UsageError
 from hagicode._events import Event, Notice, TurnEnded
+from hagicode._process.shortage import Shortage
 from hagicode._prompt import Prompt
 from hagicode._results import Result, Status, TurnError
 from hagicode._session.attempt import Attempt, Phase
@@ -41,7 +42,7 @@ class Runner:
         buffered: bool,
     ) -> None:
         self.result: Result | None = None
-        self.misuse: UsageError | None = None
+        self.misuse: UsageError | Shortage | None = None
         self.feed = Feed(setup.hook.watch_turn(provider=setup.provider, options=setup.options), buffered=buffered)
         self._conversation, self._setup, self._output_type = conversation, setup, output
         self._turn = turn = Progress(self.feed)
@@ -82,9 +83,9 @@ class Runner:
             await self._control.enter()
             prompt, wanted = self._control.prompt, self._output_type
             end = await (self._exchange(prompt) if wanted is None else self._exchange_typed(prompt, wanted))
-        except UsageError as error:
+        except (UsageError, Shortage) as error:
             self.misuse = error
-            end = End(TurnError("protocol", str(error)))
+            end = End(TurnError("protocol" if isinstance(error, UsageError) else "crashed", str(error)))
         except Exception as error:
             end = End(TurnError("protocol", f"A plugin raised {type(error).__name__}"))
             raise

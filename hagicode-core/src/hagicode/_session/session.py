@@ -1,8 +1,10 @@
 """What a caller holds: a session and its turns."""
 
 import contextlib
+import functools
+import os
 from collections import deque
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Self
 
@@ -14,7 +16,9 @@ from hagicode._contract.extras import OutputType
 from hagicode._contract.provider import Provider
 from hagicode._errors import InvalidOption, TurnFailed, UsageError
 from hagicode._events import Event
+from hagicode._forks import Origin, after_fork
 from hagicode._options import Options
+from hagicode._process.shortage import naming_shortages
 from hagicode._prompt import ImageSource, Prompt
 from hagicode._results import Result
 from hagicode._session.conversation import Conversation
@@ -26,12 +30,13 @@ class Turn:
     """One prompt's events. Iterate with `async for`; the last is `TurnEnded`."""
 
     def __init__(self, runner: Runner) -> None:
-        self._runner = runner
+        self._runner, self._origin = runner, Origin()
         self._taken: deque[Event] = deque()
 
     @property
     def result(self) -> Result:
         """Available after the last event, and after the block in any case."""
+        self._origin.require()
         if self._runner.result is None:
             raise UsageError("The turn is still running. Read its events to the end, or leave its block first.")
         return self._runner.result
@@ -47,6 +52,7 @@ class Turn:
         return self._taken.popleft()
 
     async def _refill(self) -> None:
+        self._origin.require()
         runner = self._runner
         while True:
             if runner.misuse is not None and runner.result is not None:
@@ -54,6 +60,16 @@ class Turn:
             if (batch := runner.take()) or runner.result is not None:
                 return self._taken.extend(batch)
             await runner.feed.arrived.wait()
+
+
+_open_turns: set[Turn] = set()
+
+
+@after_fork
+def _drop_taken_events() -> None:
+    """So that a fork's next read is refused, at no cost for each event."""
+    while _open_turns:
+        _open_turns.pop()._taken.clear()
 
 
 @attrs.frozen
@@ -72,6 +88,7 @@ class Session:
         self._conversation, self._setup = conversation, setup
         self._runner: Runner | None = None
         self._is_open = True
+        self._origin = Origin()
 
     @property
     def id(self) -> str | None:
@@ -113,11 +130,13 @@ class Session:
 
     async def interrupt(self) -> None:
         """Stops the running turn, if any, and returns once it has stopped."""
+        self._origin.require()
         if self._is_open and self._conversation.turn is not None:
             await self._conversation.turn.interrupt()
 
     async def steer(self, text: str) -> None:
         """Adds a message to the running turn."""
+        self._origin.require()
         self._setup.require("steer", "steering")
         if not self._is_open or self._conversation.turn is None:
             raise UsageError("No turn is running, so there is none to steer. Send the text as a new turn.")
@@ -125,6 +144,7 @@ class Session:
 
     async def answer(self, request_id: str, answer: Decision | Answers) -> bool:
         """Answers an open request as a handler would. A late or second answer does nothing, and gives `False`."""
+        self._origin.require()
         turn = self._conversation.turn
         return self._is_open and turn is not None and turn.answer(request_id, answer)
 
@@ -135,6 +155,7 @@ class Session:
         return (await self._conversation.connect()).driver
 
     def _require_open(self) -> None:
+        self._origin.require()
         if not self._is_open:
             raise UsageError("This session is closed. Use it inside its `async with` block.")
 
@@ -150,6 +171,7 @@ class Session:
 
     @contextlib.asynccontextmanager
     async def _turn(self, order: _Order, *, buffered: bool) -> AsyncIterator[Turn]:
+        self._origin.require()
         conversation = self._conversation
         await conversation.turn_slot.acquire()
         try:
@@ -160,16 +182,31 @@ class Session:
         except BaseException:
             conversation.turn_slot.release()
             raise
+        _open_turns.add(turn := Turn(runner))
         try:
-            yield Turn(runner)
+            yield turn
         finally:
-            runner.feed.stop_buffering()
-            await runner.interrupt()
+            _open_turns.discard(turn)
+            if self._origin.is_here:
+                runner.feed.stop_buffering()
+                await runner.interrupt()
 
     async def _leave(self) -> None:
         self._is_open = False
         if self._runner is not None:
             await self._runner.interrupt()
+
+
+def set_up(provider: str | Options, options: Mapping[str, Any]) -> Setup:
+    with naming_shortages("The plugins cannot be loaded"):
+        _require_a_descriptor()
+        return Setup(provider, options)
+
+
+@functools.cache
+def _require_a_descriptor() -> None:
+    """Without one, the first search for plugins would find none, and that answer would be kept."""
+    os.close(os.open(os.devnull, os.O_RDONLY))
 
 
 @contextlib.asynccontextmanager
@@ -182,12 +219,13 @@ async def _session(setup: Setup, *, connect: bool) -> AsyncIterator[Session]:
         yield session
     finally:
         session._is_open = False
-        await conversation.close()
+        if session._origin.is_here:
+            await conversation.close()
 
 
 def open_session(provider: str | Options, **options: Any) -> AbstractAsyncContextManager[Session]:
     """Starts a CLI and shakes hands, or raises `TurnFailed`. Leaving the block ends the CLI and all that it started."""
-    return _session(Setup(provider, options), connect=True)
+    return _session(set_up(provider, options), connect=True)
 
 
 async def run(
@@ -200,5 +238,5 @@ async def run(
     **options: Any,
 ) -> Result:
     """One turn in a session of its own. `timeout` includes the CLI's start. Raises `TurnFailed` if the turn fails."""
-    async with _session(Setup(provider, options), connect=False) as session:
+    async with _session(set_up(provider, options), connect=False) as session:
         return await session.run(prompt, images=images, output=output, interpret=interpret)
