@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -107,3 +108,15 @@ def test_a_misspelt_hook_in_a_passed_plugin_is_refused():
 
     with pytest.raises(hagicode.InvalidOption, match="bild_command"):
         hagicode.sync.run("stand-in", "pass", plugins=[Misspelt()])
+
+
+@pytest.mark.parametrize("form", ["zip", "egg-info", "windows"])
+def test_a_provider_is_found_however_it_is_installed(tmp_path, monkeypatch, form):
+    points = "[console_scripts]\nsimple = other\n\n[hagicode.providers]\n# none = none\nSimple=simple [extra]\n"
+    info = tmp_path / "place" / ("simple.egg-info" if form == "egg-info" else "simple-1.dist-info")
+    info.mkdir(parents=True)
+    (info / "entry_points.txt").write_text(points, newline="\r\n" if form == "windows" else "\n")
+    (info.parent / "simple.py").write_text(SIMPLE)
+    monkeypatch.syspath_prepend(shutil.make_archive("place", "zip", info.parent) if form == "zip" else info.parent)
+    assert hagicode.sync.run("simple", HELLO).text == "hello"
+    assert not [provider.name for provider in hagicode.providers() if provider.error]

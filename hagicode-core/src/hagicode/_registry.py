@@ -1,33 +1,39 @@
 """Entry points, loaded by name when first needed."""
 
-import difflib
-import functools
 import logging
-import sys
 from collections.abc import Iterable, Sequence
-from importlib import metadata
+from types import ModuleType
+from typing import Any
 
 import pluggy
 
 from hagicode._contract import hooks
 from hagicode._contract.provider import Provider
 from hagicode._contract.seams import PluginOption
+from hagicode._entry_points import EntryPoint, entry_points
 from hagicode._errors import UnknownProvider, Unsupported
 
 log = logging.getLogger("hagicode")
 
 
-@functools.lru_cache(maxsize=1)
-def _scan(path: tuple[str, ...]) -> metadata.EntryPoints:
-    return metadata.EntryPoints(point for dist in metadata.distributions() for point in dist.entry_points)
+class _Manager(pluggy.PluginManager):
+    """pluggy inspects every name of a plugin, and each session registers its plugins anew."""
+
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        return super().parse_hookimpl_opts(plugin, name) if _may_be_hook(plugin, name) else None
+
+    def parse_hookspec_opts(self, module_or_class: Any, name: str) -> pluggy.HookspecOpts | None:
+        return super().parse_hookspec_opts(module_or_class, name) if _may_be_hook(module_or_class, name) else None
 
 
-def _entry_points(group: str) -> dict[str, metadata.EntryPoint]:
-    points = [point for point in _scan(tuple(sys.path)) if point.group == group]
-    return {point.name.lower(): point for point in reversed(points)}
+def _may_be_hook(plugin: object, name: str) -> bool:
+    is_import = type(plugin) is ModuleType and isinstance(vars(plugin).get(name), type | ModuleType)
+    return not is_import and not name.startswith("__")
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
+    import difflib  # noqa: PLC0415
+
     close = difflib.get_close_matches(word, list(known), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
 
@@ -44,7 +50,7 @@ def register(manager: pluggy.PluginManager, plugin: object) -> None:
 
 
 def new_manager() -> pluggy.PluginManager:
-    manager = pluggy.PluginManager("hagicode")
+    manager = _Manager("hagicode")
     manager.add_hookspecs(hooks)
     return manager
 
@@ -60,7 +66,7 @@ def load_provider(name: str, plugins: Sequence[object] = ()) -> tuple[Provider, 
         provider, manager = _described(plugin)
         if wanted in (provider.name, *provider.aliases):
             return provider, manager
-    points = _entry_points("hagicode.providers")
+    points = entry_points("hagicode.providers")
     if wanted not in points:
         installed = ", ".join(sorted(points)) or "none"
         remedy = did_you_mean(wanted, points) or f" Install its plugin, or use one of: {installed}."
@@ -80,7 +86,7 @@ def _described(plugin: object) -> tuple[Provider, pluggy.PluginManager]:
     return provider, manager
 
 
-def _broken(point: metadata.EntryPoint, error: Exception) -> str:
+def _broken(point: EntryPoint, error: Exception) -> str:
     reason = " ".join(str(error).split())
     return f"The plugin {point.name} ({point.value}) does not load: {type(error).__name__}: {reason}."
 
@@ -88,7 +94,7 @@ def _broken(point: metadata.EntryPoint, error: Exception) -> str:
 def add_installed_plugins(manager: pluggy.PluginManager) -> list[str]:
     """Registers the cross-cutting plugins, and says which are broken."""
     problems = []
-    for _, point in sorted(_entry_points("hagicode.plugins").items()):
+    for _, point in sorted(entry_points("hagicode.plugins").items()):
         try:
             register(manager, point.load())
         except Exception as error:
@@ -99,14 +105,14 @@ def add_installed_plugins(manager: pluggy.PluginManager) -> list[str]:
 
 def option_names() -> list[str]:
     """The keywords of the plugins that load only when their option is set."""
-    return sorted(_entry_points("hagicode.options"))
+    return sorted(entry_points("hagicode.options"))
 
 
 def add_option_plugins(manager: pluggy.PluginManager, names: Iterable[str]) -> dict[str, PluginOption]:
     """Registers the installed plugins behind those options, and gives the options of all registered plugins."""
     described = _described_options(manager)
     for name in names:
-        if name not in described and (point := _entry_points("hagicode.options").get(name)):
+        if name not in described and (point := entry_points("hagicode.options").get(name)):
             try:
                 register(manager, point.load())
                 described = _described_options(manager)
@@ -133,7 +139,7 @@ def plugin_options() -> list[PluginOption]:
 def providers() -> list[Provider]:
     """Every installed provider, by name. One whose plugin does not load has only its `name` and an `error`."""
     names: dict[str, list[str]] = {}
-    for name, point in sorted(_entry_points("hagicode.providers").items()):
+    for name, point in sorted(entry_points("hagicode.providers").items()):
         names.setdefault(point.value, []).append(name)
     found = []
     for target, (first, *others) in names.items():

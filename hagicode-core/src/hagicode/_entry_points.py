@@ -1,0 +1,72 @@
+"""Our entry points among the installed distributions."""
+
+import functools
+import importlib
+import os
+import sys
+from collections.abc import Iterator
+from importlib.machinery import PathFinder
+from typing import NamedTuple
+
+_PREFIX = "hagicode."
+
+
+class EntryPoint(NamedTuple):
+    group: str
+    name: str
+    value: str
+
+    def load(self) -> object:
+        module, _, attributes = self.value.partition("[")[0].partition(":")
+        found: object = importlib.import_module(module.strip())
+        for attribute in filter(None, attributes.strip().split(".")):
+            found = getattr(found, attribute)
+        return found
+
+
+def entry_points(group: str) -> dict[str, EntryPoint]:
+    """By lower-case name. Of two with one name, the earlier on `sys.path` counts."""
+    return _scan(tuple(sys.path)).get(group, {})
+
+
+@functools.lru_cache(maxsize=1)
+def _scan(path: tuple[str, ...]) -> dict[str, dict[str, EntryPoint]]:
+    # importlib.metadata would add a fifth to our import time, so it is left to archives and frozen programs.
+    finders = [finder for finder in sys.meta_path if hasattr(finder, "find_distributions")]
+    is_plain = finders == [PathFinder] and not any(os.path.isfile(entry) or entry.endswith(".egg") for entry in path)
+    groups: dict[str, dict[str, EntryPoint]] = {}
+    for point in (point for entry in path for point in _in_folder(entry)) if is_plain else _from_any_finder():
+        groups.setdefault(point.group, {}).setdefault(point.name.lower(), point)
+    return groups
+
+
+def _from_any_finder() -> Iterator[EntryPoint]:
+    from importlib import metadata  # noqa: PLC0415
+
+    for distribution in metadata.distributions():
+        yield from _parsed(distribution.read_text("entry_points.txt") or "")
+
+
+def _in_folder(folder: str) -> Iterator[EntryPoint]:
+    try:
+        names = os.listdir(folder or ".")
+    except OSError:
+        return
+    for name in names:
+        if name.lower().endswith((".dist-info", ".egg-info")):
+            try:
+                with open(os.path.join(folder, name, "entry_points.txt"), "rb") as file:
+                    text = file.read().decode(errors="replace")
+            except OSError:
+                continue
+            yield from _parsed(text)
+
+
+def _parsed(text: str) -> Iterator[EntryPoint]:
+    group = ""
+    for line in map(str.strip, text.removeprefix("\ufeff").splitlines() if _PREFIX in text else ()):
+        if line.startswith("["):
+            group = line.strip("[]")
+        elif group.startswith(_PREFIX) and "=" in line and not line.startswith(("#", ";")):
+            name, _, value = line.partition("=")
+            yield EntryPoint(group, name.strip(), value.strip())
