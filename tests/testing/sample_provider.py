@@ -25,7 +25,7 @@ class Sample:
         return Provider(
             name="sample",
             executables=[sys.executable],
-            capabilities={"model"} if FLAW == "boasts" else set(),
+            capabilities={"boasts": {"model"}, "overconfident": {"stop_reason"}}.get(FLAW, set()),
             offline=lambda url, home: Offline(env={"MODEL": url.removeprefix("http://")}),
         )
 

@@ -28,6 +28,16 @@ def test_a_sound_provider_passes_on_its_recordings(recorded):
 
 
 @pytest.mark.parametrize(
+    ("flags", "code", "outcome"), [([], 0, "4 skipped"), (["-o=hagicode_strict=1"], 1, "4 failed")]
+)
+def test_a_new_scenario_skips_until_it_is_recorded_unless_the_suite_is_strict(recorded, tmp_path, flags, code, outcome):
+    shutil.copytree(recorded, tmp_path / "older", ignore=shutil.ignore_patterns("ending*"))
+    scenario = "test_sample.py::TestSample::test_ending"
+    exit_code, output = run_suite(tmp_path / "older", scenario, "-k", "asyncio", *flags)
+    assert exit_code == code and outcome in output, output
+
+
+@pytest.mark.parametrize(
     ("flaw", "scenario", "complaint"),
     [
         ("stutters", "test_text", "finale.One"),
@@ -35,6 +45,7 @@ def test_a_sound_provider_passes_on_its_recordings(recorded):
         ("drops", "test_unknown_frames_pass", "from_the_future"),
         ("trusting", "test_text", "map_event raised TypeError"),
         ("mistyped", "test_text", "wrong type"),
+        ("overconfident", "test_ending", "'completed'"),
         ("boasts", "test_model", "does not exist"),
         ("drifts", "test_text", "the arguments were"),
     ],

@@ -54,3 +54,19 @@ def test_it_shadows_an_installed_provider_and_keeps_its_limits(tmp_path, monkeyp
         with pytest.raises(hagicode.Unsupported):
             hagicode.sync.run("my", "Hi", model="other")
     assert "fake" not in [provider.name for provider in hagicode.providers()]
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([Say("Whole.", first=Say("Who", cut="drop"))], ("completed", "end", "Whole.")),
+        ([Say("Who", finish="length")], ("failed", "token_limit", "Who")),
+        ([Say("Who", cut="drop")], ("failed", None, "Who")),
+        ([Fail(400, too_long=True)], ("failed", "context_limit", "")),
+        ([], ("completed", None, "")),
+    ],
+)
+async def test_endings(fake_agent, steps, expected):
+    async with hagicode.open_session("fake") as session, session.stream(fake_agent.script("Go", *steps)) as turn:
+        result = [event async for event in turn][-1].result
+    assert (result.status, result.stop_reason, result.text) == expected

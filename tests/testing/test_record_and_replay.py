@@ -4,12 +4,14 @@ import sys
 import uuid
 from pathlib import Path
 
+import attrs
 import pytest
 
 import hagicode
 from hagicode.plugin import Command, Driver, End, Offline, Provider, hookimpl
 from hagicode_testing import Recorder, Replay, Sandbox
 
+STORED = Path(__file__).with_name("stored") / "transcript-v1.jsonl"
 ECHO = """
 import json, os, sys
 for line in sys.stdin:
@@ -40,9 +42,10 @@ class Echo:
         return [hagicode.TextDelta(frame["text"]), End()]
 
 
-def run(folder, plugin, prompt, **options):
+def run(folder, plugin, prompt, provider=None, **options):
     sandbox = Sandbox(Echo().describe_provider(), folder, "http://127.0.0.1:1")
-    return hagicode.sync.run("echo", prompt, **sandbox.options(sys.executable, plugins=[Echo(), plugin], **options))
+    plugins = [provider or Echo(), plugin]
+    return hagicode.sync.run("echo", prompt, **sandbox.options(sys.executable, plugins=plugins, **options))
 
 
 @pytest.fixture
@@ -90,7 +93,7 @@ def test_a_replay_that_was_not_used_fails(transcript):
 
 
 def test_a_stored_transcript_of_format_1_still_plays(tmp_path):
-    with Replay(Path(__file__).with_name("stored") / "transcript-v1.jsonl") as replay:
+    with Replay(STORED) as replay:
         assert run(tmp_path, replay, "Hello").text.startswith(f"Hello in {tmp_path}")
 
 
@@ -115,3 +118,44 @@ def test_isolate_leaves_only_loopback_or_says_that_it_cannot():
     )
     assert done.returncode == 3
     assert "allows no network namespace" in done.stderr or "eth" not in done.stdout
+
+
+class LaterRelease(Echo):
+    """Has an argument and a field of its own more, and a new word for what it sends."""
+
+    def __init__(self, key="text"):
+        self.key = key
+
+    @hookimpl
+    def describe_provider(self):
+        key = self.key
+
+        class Later(Driver):
+            async def prompt(self, prompt):
+                self.wire.send({key: prompt.text, "options": {"model": self.options.model, "new": True}})
+
+        def upgrade(entries):
+            return [{**e, "data": {key: e["data"]["text"]}} if e["dir"] == "in" else e for e in entries]
+
+        changes = {"driver": Later, "capabilities": {"model"}, "upgrade_recording": upgrade}
+        return attrs.evolve(super().describe_provider(), **changes)
+
+    @hookimpl
+    def build_command(self, options):
+        return Command(["-S", "--new=1", "-c", ECHO, "--newer", *options.extra_args])
+
+
+@pytest.mark.parametrize("key", ["text", "words"])
+def test_a_stored_transcript_plays_on_a_provider_that_has_changed(tmp_path, key):
+    with Replay(STORED) as replay:
+        assert run(tmp_path, replay, "Hello", LaterRelease(key)).text.startswith("Hello in")
+
+
+@pytest.mark.parametrize(("exact", "options"), [(True, {}), (False, {"model": "big"}), (False, {"extra_args": ["-x"]})])
+def test_what_the_caller_adds_is_never_let_pass(tmp_path, exact, options):
+    with (
+        pytest.raises(AssertionError, match="instead of"),
+        Replay(STORED, exact=exact) as replay,
+        pytest.raises(hagicode.TurnFailed),
+    ):
+        run(tmp_path, replay, "Hello", LaterRelease(), **options)

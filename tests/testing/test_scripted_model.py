@@ -1,4 +1,6 @@
+import http.client
 import json
+import re
 import urllib.error
 import urllib.request
 
@@ -68,3 +70,29 @@ def test_a_failure_can_pass(model):
     assert chat(model, ("user", "Try"))["content"] == "through"
     with pytest.raises(urllib.error.HTTPError, match="400"):
         post(model, "/v1/messages", {})
+
+
+@pytest.mark.parametrize(
+    ("path", "length", "filtered"),
+    [
+        ("/v1/messages?beta=true", "max_tokens", "refusal"),
+        ("/v1/chat/completions", "length", "content_filter"),
+        ("/v1/responses", "max_output_tokens", "content_filter"),
+        ("/v1beta/models/m:streamGenerateContent?alt=sse", "MAX_TOKENS", "SAFETY"),
+    ],
+)
+def test_each_dialect_ends_badly_in_its_own_words(model, path, length, filtered):
+    def ask(step):
+        model.script("Hi", step)
+        return post(model, path, {**DIALECTS[path][0], "stream": True, "tools": [{}]})
+
+    assert f'"{length}"' in ask(Say("a", finish="length")) and f'"{filtered}"' in ask(Say("a", finish="filter"))
+    assert "4321" in ask(Say("a", tokens=4321))
+    overloaded = ask(Say("whole", first=Say("part", cut="overload")))
+    assert "part" in overloaded and "Overloaded" in overloaded.strip().splitlines()[-1]
+    assert "whole" in post(model, path, {**DIALECTS[path][0], "stream": True, "tools": [{}]})
+    with pytest.raises(http.client.IncompleteRead):
+        ask(Say("part", cut="drop"))
+    with pytest.raises(urllib.error.HTTPError) as refused:
+        ask(Fail(400, too_long=True))
+    assert re.search("too long|context|exceeds", json.load(refused.value)["error"]["message"])

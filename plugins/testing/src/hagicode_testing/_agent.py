@@ -126,12 +126,14 @@ class Agent:
         assert not problems, "\n".join(problems[:5])
 
     @contextlib.contextmanager
-    def _recording(self, transcript: Path) -> Iterator[None]:
+    def _recording(self, transcript: Path, *, keep_empty: bool) -> Iterator[None]:
         self._recorder = Recorder(transcript, clip=_CLIP)
         self._plugins.append(self._recorder)
         yield
         if not transcript.stat().st_size:  # No process started.
             transcript.unlink()
+            if keep_empty:
+                self._recorder._begin(self.name)
 
     @contextlib.contextmanager
     def replaying(self, transcript: Path, **how: Any) -> Iterator[None]:

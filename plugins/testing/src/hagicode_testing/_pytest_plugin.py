@@ -86,7 +86,8 @@ def agent(request: pytest.FixtureRequest, tmp_path: Path, transcripts: Path) -> 
     transcript = transcripts / _transcript_name(item)
     on_trio = _parameters(item).get("anyio_backend") == "trio"
     is_strict, is_recording = request.config.getini("hagicode_strict"), request.config.getoption("--record")
-    if item.get_closest_marker("added") and not (transcript.exists() or is_strict or is_recording):
+    is_added = item.get_closest_marker("added") is not None
+    if is_added and not (transcript.exists() or is_strict or is_recording):
         pytest.skip("This scenario is new. Record it with `pytest --real --record`.")
     with contextlib.ExitStack() as stack:
         model = stack.enter_context(ScriptedModel())
@@ -99,7 +100,7 @@ def agent(request: pytest.FixtureRequest, tmp_path: Path, transcripts: Path) -> 
         elif not is_real:
             stack.enter_context(agent._unrecorded(transcript))
         elif is_recording and not on_trio and not item.get_closest_marker("real"):
-            stack.enter_context(agent._recording(transcript))
+            stack.enter_context(agent._recording(transcript, keep_empty=is_added))  # Or it would skip for ever.
         yield agent
 
 

@@ -49,7 +49,7 @@ class Recorder:
     @hookimpl
     def tap_wire(self, launch: Launch) -> Tap:
         if not self._processes:  # Not sooner: a run that fails to start must not cost the previous recording.
-            self._write({"format": FORMAT, "version": VERSION, "provider": launch.provider}, mode="w")
+            self._begin(launch.provider)
         process = self._processes
         self._processes += 1
         executable = launch.argv[0] if launch.argv else None
@@ -85,6 +85,9 @@ class Recorder:
 
         write("start", {"program": Path(executable).name if executable else None, "args": launch.argv[1:]})
         return tap
+
+    def _begin(self, provider: str) -> None:
+        self._write({"format": FORMAT, "version": VERSION, "provider": provider}, mode="w")
 
     def _note_file(self, name: str) -> None:
         """Says that the agent has created `name` in its folder by now. A replay creates it at the same point."""
