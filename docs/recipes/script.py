@@ -11,6 +11,8 @@ try:
             match event:
                 case hagicode.TextDelta(text, parent_id=None):
                     print(text, end="", flush=True)
+                case hagicode.TextDiscarded(parent_id=None):
+                    print("\n[the reply starts again]", flush=True)
                 case hagicode.ToolCall(name=name):
                     print(f"[{name}]", file=sys.stderr)
 except hagicode.HagicodeError as error:

@@ -13,8 +13,9 @@ KINDS = pytest.mark.parametrize(("kind", "flags"), [("lines", []), ("acp", ["--a
 
 
 def run_tests(folder, *args):
-    done = subprocess.run([sys.executable, "-m", "pytest", "-q", *args], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-m", "pytest", "-qrs", *args], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout + done.stderr
+    assert "scenario is new" not in done.stdout, done.stdout
 
 
 @KINDS

@@ -151,3 +151,21 @@ def test_piped_chat_takes_a_prompt_a_line(spawn):
     out, err = chat.communicate(b"one\r\n\n" + steps({"fail": "model"}).encode() + b"\n")
     assert (chat.returncode, out) == (1, b"one\n")
     assert b"It went wrong" in err and b"hagicode chat puppet --resume s-1" in err
+
+
+def test_a_reply_that_starts_again_is_marked_and_left_out_of_the_final_answer(cli):
+    prompt = steps("It is safe to", {"type": "text.discarded", "text": "It is safe to"}, "Keep it.")
+    done = cli("run", "puppet", prompt)
+    assert done.stdout == "It is safe to\nKeep it.\n" and "Disregard: It is safe to" in done.stderr
+    assert cli("run", "puppet", "--final", prompt).stdout == "Keep it.\n"
+
+
+def test_a_plugins_option_has_help_and_a_key(cli, plant):
+    import puppet_plugin
+
+    source = "from hagicode.plugin import *\n@hookimpl\n"
+    source += "def describe_options(): return [PluginOption('walls', int, 'How many walls.')]"
+    plant("[hagicode.options]\nwalls = walling", walling=source)
+    assert "walls=INTEGER" in cli("run", "puppet", "--help").stdout
+    assert cli("run", "puppet", "-o", "walls=4", "Hi").exit_code == 0
+    assert puppet_plugin.seen[-1].plugin_options == {"walls": 4}

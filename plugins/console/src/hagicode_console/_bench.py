@@ -74,7 +74,8 @@ class Bench:
 
     def provider_env(self) -> Mapping[str, str | None]:
         """The variables that the provider would set, without which some CLIs do not start."""
-        hook, options = load_provider(self.provider.name)[1].hook, self.provider.options(**self.options)
+        own = {name: value for name, value in self.options.items() if name in attrs.fields_dict(self.provider.options)}
+        hook, options = load_provider(self.provider.name)[1].hook, self.provider.options(**own)
         command = hook.build_command(options=options, scratch=self.folder, provider=self.provider)
         return command.env if command else {}
 

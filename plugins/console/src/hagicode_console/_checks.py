@@ -15,6 +15,7 @@ from hagicode import (
     InvalidOption,
     RequestResolved,
     TextDelta,
+    TextDiscarded,
     ToolCall,
     ToolResult,
     Unsupported,
@@ -104,7 +105,11 @@ async def complex_prompt(bench: Bench) -> Verdict:
         bench.script.on(task, "".join(f"{number}. {word}\n" for number, word in enumerate(ordered, 1)) + "完成 ✓")
     exchange = await bench.ask("\n".join([task, *mixed]))
     text = exchange.result.text
-    if text not in "".join(delta.text for delta in exchange.of(TextDelta) if delta.parent_id is None):
+    streamed = ""
+    for event in exchange.events:
+        if isinstance(event, TextDelta | TextDiscarded) and event.parent_id is None:
+            streamed = streamed + event.text if isinstance(event, TextDelta) else streamed.removesuffix(event.text)
+    if text not in streamed:
         return Verdict("failed", "The streamed text differs from the answer.")
     is_sorted = re.search(".*".join([*ordered, "完成"]), text, re.DOTALL | re.IGNORECASE) is not None
     return _judge(is_sorted, "the five words in order, and its last line", exchange)

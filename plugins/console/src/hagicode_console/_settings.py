@@ -5,11 +5,12 @@ import json
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import attrs
 
 from hagicode import InvalidOption, Options, Provider
+from hagicode.plugin import plugin_options
 
 _Shape = Literal["text", "choice", "true|false", "integer", "number", "list", "mapping", "json", "python"]
 
@@ -50,25 +51,41 @@ def _shape(annotation: Any) -> _Shape:
     return "text"
 
 
-def _fields(provider: Provider) -> dict[str, "attrs.Attribute[Any]"]:
-    return {field.name: field for field in attrs.fields(provider.options) if _shape(field.type) != "python"}
+class _Setting(NamedTuple):
+    type: Any
+    help: str
+    default: Any = None
+
+
+def _all_settings(provider: Provider) -> dict[str, _Setting]:
+    """The provider's own, the common ones, and then those of plugins."""
+    fields = sorted(attrs.fields(provider.options), key=lambda field: field.name in attrs.fields_dict(Options))
+    settings = {field.name: _Setting(field.type, field.metadata.get("help", ""), field.default) for field in fields}
+    for option in plugin_options():
+        settings.setdefault(option.name, _Setting(option.type, option.help))
+    settings["plugin_options"] = _Setting(object, "")  # Each has a key of its own here.
+    return settings
+
+
+def _fields(provider: Provider) -> dict[str, _Setting]:
+    return {name: setting for name, setting in _all_settings(provider).items() if _shape(setting.type) != "python"}
 
 
 def describe_settings(provider: Provider) -> list[tuple[str, str]]:
     """Each option's form and help, the provider's own first."""
     rows = []
-    for field in sorted(_fields(provider).values(), key=lambda field: field.name in attrs.fields_dict(Options)):
+    for name, field in _fields(provider).items():
         shape = _shape(field.type)
         form = "|".join(map(str, typing.get_args(_main_form(field.type)))) if shape == "choice" else shape.upper()
         is_plain = isinstance(field.default, str | int | float)
         default = f" Default: {str(field.default).lower() if shape == 'true|false' else field.default}." * is_plain
-        rows.append((field.name + _HINTS.get(shape, f"={form}"), field.metadata.get("help", "") + default))
+        rows.append((name + _HINTS.get(shape, f"={form}"), field.help + default))
     return rows
 
 
 def parse_settings(provider: Provider, settings: Sequence[str]) -> dict[str, Any]:
     """No error repeats a value, which may be a key."""
-    fields = _fields(provider)
+    fields = _fields(provider) if settings else {}
     values: dict[str, Any] = {}
     for setting in settings:
         key, equals, text = setting.partition("=")
@@ -86,7 +103,7 @@ def parse_settings(provider: Provider, settings: Sequence[str]) -> dict[str, Any
 
 
 def _unknown(provider: Provider, name: str, fields: Iterable[str]) -> str:
-    if name in attrs.fields_dict(provider.options):
+    if name in _all_settings(provider):
         return f"The option {name!r} takes Python objects, so it works only in the library."
     close = difflib.get_close_matches(name, list(fields), n=1)
     remedy = f"Did you mean {close[0]!r}?" if close else f"`hagicode run {provider.name} --help` lists them."

@@ -87,6 +87,9 @@ class View:
         match event:
             case hagicode.TextDelta(text, parent_id=None) if self._mode == "stream":
                 self._speak(text)
+            case hagicode.TextDiscarded(text, parent_id=None) if self._mode == "stream":
+                # What has gone to stdout cannot be taken back.
+                self.line((f"! The agent starts its reply again. Disregard: {one_line(text, 200)}", "yellow"))
             case hagicode.PermissionRequest():
                 self._requests[event.id] = event.tool
             case hagicode.RequestResolved():
@@ -115,7 +118,7 @@ class View:
                 self.line(f"{indent}  ", mark, (label + (one_line(last, width) or "no output"), "dim"))
             case hagicode.PlanUpdate(steps):
                 for step in steps:
-                    self.line((f"{indent}  {_PLAN_MARKS[step.status]} {one_line(step.text, width)}", "dim"))
+                    self.line((f"{indent}  {_PLAN_MARKS.get(step.status, '[ ]')} {one_line(step.text, width)}", "dim"))
             case hagicode.WorkSnapshot(items):
                 for item in items:
                     if self._work.get(item.id) != item.status:
