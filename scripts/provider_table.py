@@ -13,6 +13,7 @@ COLUMNS = {
     "images": "Images",
     "tools": "Tools",
     "usage": "Usage",
+    "stop_reason": "Stop reason",
 }
 
 
@@ -20,7 +21,8 @@ def row(provider: hagicode.Provider) -> list[str]:
     installs = [provider.install, *provider.older_installs.values()]
     versions = ", ".join(install.version for install in installs if install and install.version)
     tested = ". ".join(filter(None, [versions, provider.caveat]))
-    marks = ["yes" if name in provider.capabilities else "" for name in COLUMNS]
+    mark = "yes" if versions and not (provider.caveat or "").startswith("Not run") else "untried"
+    marks = [mark if name in provider.capabilities else "" for name in COLUMNS]
     return [
         f"[`{provider.name}`](docs/providers/{provider.name}.md)",
         tested,

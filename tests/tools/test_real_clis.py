@@ -3,11 +3,12 @@
 import dataclasses
 import datetime
 
+import anyio
 import pytest
 
 import hagicode
 from hagicode.plugin import HOST_SERVER
-from hagicode_testing import Call, Say
+from hagicode_testing import Agent, Call, Say, ScriptedModel
 
 SMOKE = ("claude-code", "codex")
 PROVIDERS = [
@@ -54,6 +55,33 @@ async def test_a_python_tool(agent, caplog):
     assert calls == [(40, 2)] and "42" in added.output and not added.is_error
     assert "kaboom" in exploded.output and "kaboom" in caplog.text
     assert events[-1].result.text == "Finished."
+
+
+@pytest.mark.timeout(600)
+async def test_a_python_tool_may_take_longer_than_the_clis_own_limits(tmp_path):
+    """Several give an MCP tool 60 s. The CLIs start one by one, and then wait side by side."""
+    names = [(provider.values[0], None) for provider in PROVIDERS] + [("opencode", "opencode1")]
+    outputs = {}
+
+    async def run(name, command, task_status):
+        async def dawdle() -> str:
+            """Takes its time."""
+            task_status.started()
+            await anyio.sleep(70)
+            return "worth the wait"
+
+        agent = Agent(name, tmp_path / (command or name), model, command=command, is_real=True, plugins=())
+        prompt = agent.script(f"Wait on {command or name}.", host_call(agent, "dawdle", {}), Say("Finished."))
+        trust = {"trust_project": True} if agent.can("trust_project") else {}
+        events = await agent.events(prompt, tools=[dawdle], **trust)
+        outputs[command or name] = "".join(event.output for event in events if isinstance(event, hagicode.ToolResult))
+
+    with ScriptedModel() as model:
+        async with anyio.create_task_group() as tasks:
+            for name, command in names:
+                await tasks.start(run, name, command)
+    assert len(outputs) == len(names)
+    assert {name: output for name, output in outputs.items() if "worth the wait" not in output} == {}
 
 
 @on_every_cli
