@@ -111,6 +111,26 @@ async def test_work_that_ends_between_turns_is_not_the_next_answer(agent):
     assert events[-1].result.usage.output_tokens == 7
 
 
+@pytest.mark.parametrize("own_work", [None, "ends_first", "ends_last"])
+async def test_earlier_work_that_ends_during_the_answer_does_not_replace_it(agent, own_work):
+    serve = agent.script("Serve.", in_background("until [ -e go ]; do sleep 0.1; done"), Say("Serving."))
+    answer, stray, own = Say("The answer.", delay=2), Say("stray"), Say("Own work done.")
+    later = agent.shell("(sleep 2; touch go) >/dev/null 2>&1 &")
+    steps = {
+        None: [later, answer, stray],
+        "ends_first": [later, in_background("sleep 0.7", timeout=30000), answer, own, stray],
+        "ends_last": [in_background("sleep 0.7; touch go; sleep 0.8", timeout=30000), answer, stray, own],
+    }[own_work]
+    async with agent.session(permissions="allow", background_command_timeout=0) as session:
+        await session.run(serve)
+        events = await agent.events(agent.script("And next?", *steps), session)
+
+    said = ["The answer.", *([own.text] if own_work else [])]
+    assert "".join(event.text for event in events if isinstance(event, TextDelta)) == "".join(said)
+    assert (events[-1].result.text, events[-1].result.stop_reason) == (said[-1], "end")
+    assert events[-1].result.usage.output_tokens == 7 * len(steps)
+
+
 async def test_an_interrupt_ends_background_commands(agent):
     (agent.project / "beat.sh").write_text("while [ -e beat.sh ]; do echo x >> beat; sleep 0.1; done\n")
     prompt = agent.script("Serve.", in_background("sh beat.sh"), Say("Serving."))

@@ -2,6 +2,7 @@ import shlex
 import sys
 import uuid
 
+import anyio
 import pytest
 
 import hagicode
@@ -49,6 +50,32 @@ async def test_effort_thinking_key_and_endpoint(agent):
         request = agent.model.requests[-1]
         assert (request.body["output_config"]["effort"], request.body["thinking"]["display"]) == ("low", "summarized")
         assert request.headers["x-api-key"] == "sk-from-option"
+
+
+@pytest.mark.parametrize("start", ["cold", "warm"])
+async def test_steering_waits_for_the_restart_that_a_schema_needs(agent, start):
+    schema = {"type": "object", "properties": {"colour": {"type": "string"}}, "required": ["colour"]}
+    prompt = agent.script("Pick a colour.", agent.shell("sleep 1"), Call("StructuredOutput", {"colour": "red"}))
+    change = agent.script("Make it blue.", Call("StructuredOutput", {"colour": "blue"}))
+    async with agent.session() as session:
+        if start == "warm":
+            await session.run("Hello.")
+        async with session.stream(prompt, output=schema) as turn:
+            await session.steer(change)
+            events = [event async for event in turn]
+    assert (events[-1].result.stop_reason, events[-1].result.output) == ("end", {"colour": "blue"})
+
+
+@pytest.mark.real
+async def test_the_clis_limit_for_mcp_calls_spares_python_tools(agent):
+    async def wait() -> str:
+        """Takes its time."""
+        await anyio.sleep(2.5)
+        return "waited"
+
+    prompt = agent.script("Wait.", agent.mcp("hagicode", "wait", {}), Say("{result}"))
+    limits = {"MCP_TOOL_TIMEOUT": "1000", "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "1000"}
+    assert (await agent.run(prompt, tools=[wait], env=limits)).text == "waited"
 
 
 async def test_no_available_tools_means_none(agent):

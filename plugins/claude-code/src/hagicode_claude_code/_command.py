@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from hagicode import McpServer
-from hagicode.plugin import Command, Frame
+from hagicode.plugin import HOST_SERVER, Command, Frame
 from hagicode_claude_code._driver import lacks_thinking_display
 from hagicode_claude_code._options import ClaudeCodeOptions
 from hagicode_claude_code._schema import draft_7
@@ -13,6 +13,7 @@ _PROTOCOL = (
     # Named, because a settings file may choose a mode that does not ask. The core applies "edits" and "allow".
     *("--permission-mode", "default"),
 )
+_HOST_TOOL_MILLISECONDS = 24 * 3600 * 1000  # The turn's own timeout is the limit.
 _SETTING_SOURCES = {True: "user,project,local", False: "user", None: None}
 
 
@@ -21,7 +22,7 @@ def command(options: ClaudeCodeOptions, scratch: Path) -> Command:
     if options.system_prompt:
         files["system-prompt.txt"] = options.system_prompt
     if options.mcp_servers:
-        files["mcp.json"] = json.dumps({"mcpServers": {name: _mcp(s) for name, s in options.mcp_servers.items()}})
+        files["mcp.json"] = json.dumps({"mcpServers": {name: _mcp(name, s) for name, s in options.mcp_servers.items()}})
     values = {
         "--model": options.model,
         "--resume": options.resume,
@@ -52,7 +53,8 @@ def command(options: ClaudeCodeOptions, scratch: Path) -> Command:
     return Command([*args, *options.extra_args], env, files)
 
 
-def _mcp(server: McpServer) -> Frame:
+def _mcp(name: str, server: McpServer) -> Frame:
+    limit = {"timeout": _HOST_TOOL_MILLISECONDS} if name == HOST_SERVER else {}
     if server.command:
-        return {"type": "stdio", "command": server.command, "args": server.args, "env": server.env}
-    return {"type": server.type, "url": server.url, "headers": server.headers}
+        return {"type": "stdio", "command": server.command, "args": server.args, "env": server.env, **limit}
+    return {"type": server.type, "url": server.url, "headers": server.headers, **limit}

@@ -33,6 +33,7 @@ class ClaudeDriver(Driver[ClaudeCodeOptions, State]):
         state = self.state
         state.turn = Turn(set(), is_compaction=prompt.interpret and prompt.text.lstrip().startswith("/compact"))
         state.is_ours = not (state.is_busy or state.sends_lifecycle)
+        state.is_aside = False
         state.work.begin_turn()
         await self.steer(prompt)
 

@@ -10,6 +10,7 @@ from hagicode.plugin import (
     Frame,
     Mapped,
     Send,
+    StopReason,
     as_dict,
     as_float,
     as_int,
@@ -17,12 +18,19 @@ from hagicode.plugin import (
     as_str,
     kind_of_status,
 )
-from hagicode_claude_code._state import State
+from hagicode_claude_code._state import State, Turn
 
 NO_FOLLOW_UP = "hagicode_no_follow_up"
 
 _UNKNOWN_SESSION = re.compile(r"No conversation found|does not match any session|requires a valid session", re.I)
 _NOT_LOGGED_IN = re.compile(r"/login|not logged in|invalid api key", re.IGNORECASE)
+_STOP_REASONS: dict[str, StopReason] = {
+    **dict.fromkeys(("", "completed", "stop_hook_prevented"), "end"),
+    **dict.fromkeys(("prompt_too_long", "blocking_limit", "rapid_refill_breaker"), "context_limit"),
+    **dict.fromkeys(("hook_stopped", "tool_deferred"), "blocked"),
+    "max_turns": "turn_limit",
+    "budget_exhausted": "budget",
+}
 
 
 def on_result(frame: Frame, state: State) -> Iterator[Mapped]:
@@ -44,8 +52,15 @@ def on_result(frame: Frame, state: State) -> Iterator[Mapped]:
     turn.output = frame.get("structured_output", turn.output)
     if as_str(frame.get("terminal_reason")).startswith("aborted"):
         turn.was_aborted = True
+    elif state.is_aside:
+        if error is not None:
+            yield Notice("warning", f"The agent could not take up an earlier turn's work: {error.message}")
+    elif turn.error is None:
+        turn.stop_reason = _stop_reason(frame, turn)
+        turn.error = error or _unreported_error(frame, turn)
+        if turn.error is not None:
+            yield from stop_work(state, state.work.running)
     elif error is not None:
-        turn.error = turn.error or error
         yield from stop_work(state, state.work.running)
     if not state.sends_state:
         yield from (await_follow_up if turn.owes_follow_up else end_if_done)(state)
@@ -54,6 +69,8 @@ def on_result(frame: Frame, state: State) -> Iterator[Mapped]:
 def on_state(frame: Frame, state: State) -> Iterator[Mapped]:
     state.sends_state = True
     state.is_busy = frame.get("state") != "idle"
+    if not state.is_busy:
+        state.work.take_all_news()
     # Only idle decides: an empty task list is followed by a new turn within milliseconds.
     yield from end_if_done(state)
 
@@ -86,7 +103,34 @@ def end_if_done(state: State) -> Iterator[Mapped]:
         return
     state.turn, state.is_ours = None, False
     state.request_inputs.clear()
-    yield End(turn.error, cancelled=turn.was_aborted or turn.is_stopping, output=turn.output, retire=state.must_retire)
+    cancelled = turn.was_aborted or turn.is_stopping
+    yield End(
+        turn.error, cancelled=cancelled, output=turn.output, retire=state.must_retire, stop_reason=turn.stop_reason
+    )
+
+
+def _stop_reason(frame: Frame, turn: Turn) -> StopReason | None:
+    if _is_prompt_blocked(frame):
+        return "blocked"
+    if frame.get("api_error") == "max_output_tokens":
+        return "context_limit" if "context window" in as_str(frame.get("result")) else "token_limit"
+    reason = _STOP_REASONS.get(as_str(frame.get("terminal_reason")))
+    if frame.get("stop_reason") == "refusal" or (reason == "end" and turn.was_filtered):
+        return "refusal"
+    return "token_limit" if reason == "end" and frame.get("stop_reason") == "max_tokens" else reason
+
+
+def _is_prompt_blocked(frame: Frame) -> bool:
+    return as_dict(frame.get("prompt_ending")).get("kind") in ("blocked_by_hook", "stopped_by_hook")
+
+
+def _unreported_error(frame: Frame, turn: Turn) -> TurnError | None:
+    """The CLI calls these endings a success."""
+    if _is_prompt_blocked(frame):
+        return TurnError("model", f"A hook blocked the prompt: {turn.hook_reason or 'it gave no reason'}")
+    if turn.stop_reason == "blocked":
+        return TurnError("model", "A hook stopped the turn at a tool call")
+    return None
 
 
 def _error(frame: Frame) -> TurnError | None:

@@ -17,7 +17,6 @@ from hagicode.plugin import (
     CallFailed,
     Frame,
     Mapped,
-    NextMessage,
     Reply,
     Withdraw,
     as_dict,
@@ -29,6 +28,7 @@ from hagicode.plugin import (
     text_of,
 )
 from hagicode_claude_code import _ending
+from hagicode_claude_code._replies import ABANDONED, Replies
 from hagicode_claude_code._requests import TOOL_KINDS, on_request
 from hagicode_claude_code._state import State
 from hagicode_claude_code._work import OVERDUE
@@ -43,6 +43,7 @@ _QUIET_SYSTEM_FRAMES = (
     "hook_response",
     "permission_denied",
     "commands_changed",
+    "model_refusal_no_fallback",  # The result says it too.
 )
 
 
@@ -54,8 +55,8 @@ def map_event(frame: Frame, state: State) -> Iterable[Mapped]:
             text = frame["event"]["delta"]["text"]
         except (KeyError, TypeError):
             return _on_stream_event(frame, state)
-        if type(text) is str and state.is_ours and frame.get("parent_tool_use_id") is None:
-            state.has_streamed = True
+        if type(text) is str and state.is_ours and not state.is_aside and frame.get("parent_tool_use_id") is None:
+            state.replies.has_streamed = True
             return (TextDelta(text),)
     handler = _HANDLERS.get(as_str(kind))
     return handler(frame, state) if handler else (Unrecognized(frame),)
@@ -66,15 +67,20 @@ def _parent(frame: Frame) -> str | None:
 
 
 def _on_stream_event(frame: Frame, state: State) -> Iterator[Mapped]:
-    event = as_dict(frame.get("event"))
-    if _parent(frame):  # A subagent's text is taken from its whole messages.
+    if _parent(frame) or not state.is_answering:  # A subagent's text is taken from its whole messages.
         return
-    if event.get("type") == "message_start":
-        state.has_streamed = False
-        if state.is_ours:
-            yield NextMessage()
-    elif state.is_ours and (thought := as_str(as_dict(event.get("delta")).get("thinking"))):
-        state.has_streamed = True
+    event, replies = as_dict(frame.get("event")), state.replies
+    kind, delta = event.get("type"), as_dict(event.get("delta"))
+    if kind == "message_start":
+        yield from replies.begin(as_str(as_dict(event.get("message")).get("id")))
+    elif kind == "content_block_start":
+        yield from replies.begin_block()
+    elif kind == "message_delta":
+        replies.stop = as_str(delta.get("stop_reason"))
+    elif frame.get("abandoned_blocks") and replies.stop != "refusal":
+        replies.stop = ABANDONED
+    elif thought := as_str(delta.get("thinking")):
+        replies.has_streamed = True
         yield ThoughtDelta(thought)
 
 
@@ -88,15 +94,21 @@ def _on_assistant(frame: Frame, state: State) -> Iterator[Mapped]:
     ):
         return
     message, parent = as_dict(frame.get("message")), _parent(frame)
-    # Each block comes whole after its deltas, or alone where the CLI did not stream it.
-    was_streamed = parent is None and state.has_streamed
-    state.has_streamed = state.has_streamed and parent is not None
+    is_unheard = parent is not None
+    if parent is None and state.is_answering:
+        replies = state.replies
+        # After a broken stream the CLI may ask again without streaming. An aborted block has an id of its own.
+        if (id := as_str(message.get("id"))) != replies.id and not frame.get("aborted"):
+            yield from replies.begin(id)
+        replies.stop = as_str(message.get("stop_reason")) or replies.stop
+        # Each block comes whole after its deltas, or alone where the CLI did not stream it.
+        is_unheard, replies.has_streamed = not replies.has_streamed, False
     for block in as_dicts(message.get("content")):
         if block.get("type") == "tool_use":
             yield from _on_tool_use(block, parent, state)
-        elif not was_streamed and (text := as_str(block.get("text"))):
+        elif is_unheard and (text := as_str(block.get("text"))):
             yield TextDelta(text, parent_id=parent)
-        elif not was_streamed and (thought := as_str(block.get("thinking"))):
+        elif is_unheard and (thought := as_str(block.get("thinking"))):
             yield ThoughtDelta(thought, parent_id=parent)
 
 
@@ -112,13 +124,26 @@ def _on_tool_use(block: Frame, parent: str | None, state: State) -> Iterator[Map
 
 
 def _on_user(frame: Frame, state: State) -> Iterator[Mapped]:
-    for block in as_dicts(as_dict(frame.get("message")).get("content")):
+    content = as_dict(frame.get("message")).get("content")
+    if state.turn and state.is_answering and not _parent(frame):
+        state.turn.was_filtered |= bool(frame.get("refusal_retry"))
+        if frame.get("hook_feedback"):
+            yield Notice("warning", text_of(content).strip())
+    for block in as_dicts(content):
         if block.get("type") == "tool_result":
             id, parent = as_str(block.get("tool_use_id")), _parent(frame)
             state.subagent_calls.pop(id, None)
-            if state.turn and not parent:
-                state.turn.owes_follow_up = False  # Notifications travel with a tool result.
+            if not parent:
+                _after_tool_result(state)
             yield ToolResult(id, text_of(block.get("content")), bool(block.get("is_error")), parent_id=parent)
+
+
+def _after_tool_result(state: State) -> None:
+    """News of finished work travels with it. A turn that gets here has also moved on from a filtered reply."""
+    if state.work.take_all_news():
+        state.is_aside = False
+    if state.turn and state.is_answering:
+        state.turn.owes_follow_up = state.turn.was_filtered = False
 
 
 def _on_system(frame: Frame, state: State) -> Iterator[Mapped]:
@@ -144,16 +169,26 @@ def _on_system(frame: Frame, state: State) -> Iterator[Mapped]:
         yield Notice("warning", reason)
     elif subtype == "compact_boundary":
         yield Notice("compaction", "The conversation was compacted.")
+    elif subtype in ("informational", "notification", "model_refusal_fallback"):
+        # Of a blocked prompt, the text repeats the whole prompt.
+        reason = as_str(as_dict(frame.get("prompt_submit_outcome")).get("reason")).strip()
+        if state.turn and reason:
+            state.turn.hook_reason = reason
+        if said := reason or as_str(frame.get("content") or frame.get("text")):
+            yield Notice("warning", said)
     elif subtype not in _QUIET_SYSTEM_FRAMES:
         yield Unrecognized(frame)
 
 
 def _on_init(frame: Frame, state: State) -> Iterator[Mapped]:
     """Opens each of the CLI's turns."""
-    state.is_busy, state.has_streamed = True, False
-    if state.turn and state.is_ours:
-        state.turn.owes_follow_up = False
-        yield NextMessage()
+    turn = state.turn
+    is_for_a_prompt = turn is not None and state.is_ours and bool(turn.unanswered)
+    state.is_aside = not (is_for_a_prompt or state.work.take_news())
+    state.is_busy, state.replies = True, Replies()
+    if turn and state.is_answering:
+        turn.owes_follow_up = turn.was_filtered = False
+        yield from state.replies.begin("")
     servers = as_dicts(frame.get("mcp_servers"))
     state.mcp_servers = [as_str(server.get("name")) for server in servers]
     if (id := as_str(frame.get("session_id"))) != state.session_id:
@@ -169,7 +204,7 @@ def _on_lifecycle(frame: Frame, state: State) -> Iterator[Mapped]:
     prompt, stage = as_str(frame.get("command_uuid")), frame.get("state")
     if state.turn and prompt in state.turn.unanswered:
         if stage == "started":
-            state.is_ours = True
+            state.is_ours, state.is_aside = True, False
         elif stage in ("cancelled", "completed"):
             state.turn.unanswered.remove(prompt)
             state.turn.was_aborted |= stage == "cancelled"

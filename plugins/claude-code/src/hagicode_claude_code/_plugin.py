@@ -23,7 +23,7 @@ def describe_provider() -> Provider:
         capabilities={
             *("model", "system_prompt", "resume", "session_id", "permissions", "rewrite_input", "questions"),
             *("trust_project", "mcp_servers", "tools", "native_output", "images", "interpret", "steer"),
-            *("thoughts", "usage"),
+            *("thoughts", "usage", "stop_reason"),
         },
         install=Install("npm", [f"@anthropic-ai/claude-code@{_TESTED}"], _TESTED),
         settings_paths=(".claude", ".claude.json", ".mcp.json"),

@@ -1,8 +1,9 @@
 import attrs
 
 from hagicode import TurnError
-from hagicode.plugin import Frame
+from hagicode.plugin import Frame, StopReason
 from hagicode_claude_code._options import ClaudeCodeOptions
+from hagicode_claude_code._replies import Replies
 from hagicode_claude_code._work import Work
 
 
@@ -15,7 +16,11 @@ class Turn:
     is_stopping: bool = False
     was_aborted: bool = False
     owes_follow_up: bool = False
+    # Whether the latest reply is only the model's word on a filtered one.
+    was_filtered: bool = False
+    hook_reason: str = ""
     error: TurnError | None = None
+    stop_reason: StopReason | None = None
     output: object = None
 
 
@@ -28,15 +33,21 @@ class State:
     is_busy: bool = False
     # Whether the CLI is working on our prompt. It also starts turns by itself, for finished background work.
     is_ours: bool = False
+    # Whether, within our turn, it is taking up an earlier turn's work. What it then says is no part of the answer.
+    is_aside: bool = False
     must_retire: bool = False
     sends_state: bool = False
     sends_lifecycle: bool = False
-    has_streamed: bool = False
+    replies: Replies = attrs.Factory(Replies)
     total_cost: float | None = None
     mcp_servers: list[str] = attrs.Factory(list)
     request_inputs: dict[str, Frame] = attrs.Factory(dict)
     subagent_calls: dict[str, str] = attrs.Factory(dict)
     last_call: int = 0
+
+    @property
+    def is_answering(self) -> bool:
+        return self.is_ours and not self.is_aside
 
     def control(self, subtype: str, **fields: object) -> Frame:
         self.last_call += 1

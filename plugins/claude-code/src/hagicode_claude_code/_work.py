@@ -32,6 +32,9 @@ class Work:
         self.items: dict[str, WorkItem] = {}
         self._calls: dict[str, tuple[str, Frame]] = {}
         self._shown: tuple[WorkItem, ...] = ()
+        self._own: set[str] = set()
+        # Finished work of which the agent has not heard. The CLI starts a turn for each, in this order.
+        self._news: list[str] = []
 
     @property
     def running(self) -> list[str]:
@@ -45,6 +48,16 @@ class Work:
         self.items = {id: attrs.evolve(self.items[id], blocking=False) for id in self.running}
         self._shown = tuple(self.items.values())
         self._calls.clear()
+        self._own.clear()
+
+    def take_news(self) -> bool:
+        """Whether a turn that the CLI begins by itself is about our turn's work. A monitor's event has no frame."""
+        return self._news.pop(0) in self._own if self._news else bool(self._own)
+
+    def take_all_news(self) -> bool:
+        """Whether any of it was about our turn's work."""
+        news, self._news = self._news, []
+        return not self._own.isdisjoint(news)
 
     def note_call(self, id: str, name: str, input: Frame) -> None:
         """Only its tool call tells a monitor from a command, and gives its timeout."""
@@ -64,6 +77,9 @@ class Work:
                 yield from self._start(new)
         elif status := _ENDINGS.get(as_str(frame.get("status") or as_dict(frame.get("patch")).get("status"))):
             yield from self.finish(id, status, as_str(frame.get("summary")) or None)
+            is_news = subtype == "task_notification" and status != "stopped"
+            if is_news and id in self.items and self.items[id].parent_id is None:
+                self._news.append(id)
         yield from self.snapshot()
 
     def _start(self, task: Frame) -> Iterator[Mapped]:
@@ -73,6 +89,8 @@ class Work:
         parent = as_str(task.get("parent_task_id")) or None
         is_agent = task.get("task_type") == "local_agent"
         limit = self._limits["subagent"] if is_agent else self._command_limit(parent, input)
+        if id not in self.running and (parent is None or parent in self._own):
+            self._own.add(id)
         started = self.items[id].started_at if id in self.running else None
         started = started or (as_float(task.get("start_time")) or 0) / 1000 or time.time()
         self.items[id] = WorkItem(
