@@ -10,6 +10,12 @@ from hagicode_testing.conformance import Conformance
 
 class TestCopilot(Conformance):
     provider = "copilot"
+    # GitHub's service picks the default, and one's own endpoint has none. This one heads the CLI's list.
+    default_model = "claude-sonnet-5.5"
+
+    def with_default_model(self, agent):
+        endpoint = {"provider_type": "anthropic", "base_url": agent.model.url, "api_key": "not-a-key"}
+        return {"model": self.default_model, **endpoint}
 
     def chosen_id(self):
         return f"copilot-session-{uuid.uuid4()}"

@@ -68,6 +68,26 @@ async def test_every_file_of_a_patch_counts(of, tmp_path):
     assert json.loads(events[-1].result.text)[0]["params"]["result"]["kind"] == "reject"
 
 
+@pytest.mark.parametrize(("phases", "text"), [(["", ""], "One. Two."), (["commentary", "final_answer"], " Two.")])
+async def test_a_reply_in_several_messages(phases, text):
+    frames = [{"type": "assistant.turn_start"}]
+    for id, phase, said in zip("am", phases, ["One.", " Two."], strict=True):
+        frames.append({"type": "assistant.message_start", "messageId": id, "phase": phase})
+        frames.append({"type": "assistant.message_delta", "messageId": id, "deltaContent": said})
+    assert (await play(*frames))[-1].result.text == text
+
+
+async def test_a_side_job_that_is_cut_off_does_not_fail_the_turn():
+    report = {"type": "assistant.usage", "finishReason": "length", "interactionType": "conversation-compaction"}
+    assert (await play(report))[-1].result.stop_reason == "end"
+
+
+async def test_copilots_own_code_for_a_full_context():
+    assert (await play({"type": "session.error", "errorType": "context_limit"}))[
+        -1
+    ].result.stop_reason == "context_limit"
+
+
 async def test_cached_tokens_are_not_counted_twice():
     report = {"type": "assistant.usage", "inputTokens": 100, "cacheReadTokens": 60, "outputTokens": 5, "cost": 3}
     assert (await play(report))[-1].result.usage == Usage(input_tokens=40, output_tokens=5, cache_read_tokens=60)

@@ -23,8 +23,8 @@ from hagicode.plugin import (
     ErrorKind,
     Frame,
     Mapped,
-    NextMessage,
     Send,
+    StopReason,
     ToolKind,
     Withdraw,
     as_dict,
@@ -34,8 +34,9 @@ from hagicode.plugin import (
     kind_of_status,
     plan_step,
 )
+from hagicode_copilot._answer import follow_answer, follow_subagent
 from hagicode_copilot._requests import answer_frames, decline_open_questions, permission_of, question_of
-from hagicode_copilot._state import State
+from hagicode_copilot._state import State, Turn
 
 _OVERDUE = "hagicode.backgroundOverdue"
 _READ_PLAN = "session.plan.readSqlTodos"
@@ -75,13 +76,16 @@ def map_frame(frame: Frame, state: State) -> Iterable[Mapped]:
         kind, data, agent = as_str(event.get("type")), as_dict(event.get("data")), as_str(event.get("agentId"))
         parent = state.subagents.get(agent, agent) if agent else None
         if kind == "assistant.message_delta" and not state.unprompted:
-            state.turn.streamed.add(as_str(data.get("messageId")))
-            return (TextDelta(as_str(data.get("deltaContent")), parent_id=parent),)
+            turn, text = state.turn, as_str(data.get("deltaContent"))
+            turn.streamed.add(as_str(data.get("messageId")))
+            if parent is not None:
+                turn.subagent_text.setdefault(parent, []).append(text)
+            elif turn.aside:
+                return ()
+            return (TextDelta(text, parent_id=parent),)
         if kind == "subagent.started":
             state.subagents[agent] = as_str(data.get("toolCallId"))
-        mapped = None if agent else _lifecycle(kind, data, state)
-        if mapped is None:
-            mapped = _unprompted(kind, data, state) if state.unprompted else _activity(kind, data, parent, state)
+        mapped = _event(kind, data, parent, state)
         return [Unrecognized(frame)] if mapped is None else mapped
     if method is None:
         return _reply(frame, state)
@@ -92,8 +96,20 @@ def map_frame(frame: Frame, state: State) -> Iterable[Mapped]:
         return map(Send, decline_open_questions(state)) if state.unprompted else [question]
     if method == _OVERDUE:
         waited = f"Background work still ran after {state.options.background_timeout:g} s, and was stopped."
-        return [Notice("warning", waited), End(state.turn.error, retire=True)]
+        return [Notice("warning", waited), _end(state.turn, retire=True)]
     return [] if method in _QUIET_METHODS else [Unrecognized(frame)]
+
+
+def _event(kind: str, data: dict[str, Any], parent: str | None, state: State) -> list[Mapped] | None:
+    """`None` for an event that is unknown."""
+    mapped = _lifecycle(kind, data, state) if parent is None else None
+    if state.unprompted:
+        return _unprompted(kind, data, state) if mapped is None else mapped
+    turn = state.turn
+    marks = list(follow_answer(kind, data, turn) if parent is None else follow_subagent(kind, parent, turn))
+    if mapped is None:
+        mapped = _activity(kind, data, parent, state)
+    return None if mapped is None else [*marks, *mapped]
 
 
 def _reply(frame: Frame, state: State) -> list[Mapped]:
@@ -128,21 +144,35 @@ def _lifecycle(kind: str, data: dict[str, Any], state: State) -> list[Mapped] | 
             turn.running = False
             cancelled = turn.stopping or bool(data.get("aborted"))
             # An abort spares detached commands, but the end of the process does not.
-            return [End(turn.error, cancelled=cancelled, retire=turn.stopping and turn.detached)]
+            return [_end(turn, cancelled=cancelled, retire=turn.stopping and turn.detached)]
         case "session.shutdown":
             reason = as_str(data.get("errorReason")) or "no reason given"
             return [End(TurnError("crashed", f"Copilot closed the session: {reason}"), retire=True)]
+        case "session.warning" if data.get("warningType") == "policy_blocked" and turn.running and not turn.accepted:
+            turn.error = TurnError("model", f"A hook blocked the prompt: {as_str(data.get('message'))}")
+            turn.stop_reason, state.unprompted = "blocked", False
         case _ if state.unprompted:
             return None
         case "assistant.idle":  # `session.idle` follows once background work is done too.
             return [Alarm("background", state.options.background_timeout, {"method": _OVERDUE})]
-        case "session.error":
+        case "session.error" if not turn.aside:
             turn.error = _error(data)
+            turn.stop_reason = turn.stop_reason or _stop_reason(data)
         case "session.todos_changed":
             return [Send(state.request(_READ_PLAN))]
         case _:
             return None
     return []
+
+
+def _end(turn: Turn, *, retire: bool, cancelled: bool = False) -> End:
+    return End(turn.error, cancelled=cancelled, retire=retire, stop_reason=turn.stop_reason or "end")
+
+
+def _stop_reason(error: dict[str, Any]) -> StopReason | None:
+    if error.get("errorType") == "context_limit":
+        return "context_limit"
+    return "empty" if as_str(error.get("message")).startswith("No response was returned") else None
 
 
 def _error(data: dict[str, Any]) -> TurnError:
@@ -159,16 +189,15 @@ def _unprompted(kind: str, data: dict[str, Any], state: State) -> list[Mapped]:
 
 
 def _activity(kind: str, data: dict[str, Any], parent: str | None, state: State) -> list[Mapped] | None:
-    """`None` for an event that is unknown."""
     turn, call_id = state.turn, as_str(data.get("toolCallId"))
     match kind:
+        case "assistant.reasoning_delta" | "assistant.reasoning" | "assistant.message" if turn.aside and not parent:
+            return []
         case "assistant.reasoning_delta":
             turn.streamed.add(as_str(data.get("reasoningId")))
             return [ThoughtDelta(as_str(data.get("deltaContent")), parent_id=parent)]
         case "assistant.reasoning" if as_str(data.get("reasoningId")) not in turn.streamed:
             return [ThoughtDelta(text, parent_id=parent)] if (text := as_str(data.get("content"))) else []
-        case "assistant.message_start" if parent is None:
-            return [NextMessage()]
         case "assistant.message" if as_str(data.get("messageId")) not in turn.streamed:
             return [TextDelta(text, parent_id=parent)] if (text := as_str(data.get("content"))) else []
         case "tool.execution_start" if call_id not in turn.calls:

@@ -37,6 +37,7 @@ def describe_provider() -> Provider:
             "steer",
             "thoughts",
             "usage",
+            "stop_reason",
         },
         limits={
             "permissions": "An MCP tool that its server marks as read-only runs unasked.",

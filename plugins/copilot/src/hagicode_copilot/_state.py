@@ -6,18 +6,28 @@ import attrs
 from attrs import field
 
 from hagicode import ToolCall, TurnError
-from hagicode.plugin import Frame, JsonRpc
+from hagicode.plugin import Frame, JsonRpc, StopReason
 from hagicode_copilot._options import CopilotOptions
 
 
 @attrs.define
 class Turn:
-    """`calls` are the open ones, and `failure` is the latest failed model call."""
+    """`calls` are the open ones, and `failure` is the latest failed model call.
+
+    `stop_reason` and `phase` are those of the main agent's latest model call, and `subagent_text` is what each
+    subagent has streamed in its own. `aside` says that the agent is taking up a detached command, not the prompt.
+    """
 
     calls: dict[str, ToolCall] = field(factory=dict)
     streamed: set[str] = field(factory=set)
     failure: dict[str, Any] = field(factory=dict)
     error: TurnError | None = None
+    stop_reason: StopReason | None = None
+    phase: str | None = None
+    subagent_text: dict[str, list[str]] = field(factory=dict)
+    accepted: bool = False
+    answering: bool = False
+    aside: bool = False
     running: bool = False
     stopping: bool = False
     detached: bool = False
