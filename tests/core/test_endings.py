@@ -3,7 +3,7 @@ import pytest
 
 import hagicode
 from hagicode import TextDelta, TextDiscarded, TurnError
-from hagicode.plugin import End, NextMessage, Relaunch, RestartMessage, hookimpl
+from hagicode.plugin import End, KeepAnswer, NextMessage, Relaunch, RestartMessage, hookimpl
 
 pytestmark = pytest.mark.anyio
 
@@ -28,7 +28,7 @@ class Signals:
     def map_event(self, frame, state):
         if "stderr" in frame:
             return [hagicode.Notice("warning", frame["stderr"]), End()]
-        names = {cls.__name__: cls for cls in (End, NextMessage, RestartMessage, TextDiscarded, TurnError)}
+        names = {cls.__name__: cls for cls in (End, KeepAnswer, NextMessage, RestartMessage, TextDiscarded, TurnError)}
         return [eval(frame["give"], names)] if "give" in frame else self.base.map_event(frame, state)
 
 
@@ -107,6 +107,11 @@ async def test_a_restart_voids_only_the_latest_message_and_a_continuation_adds(e
     seen = await events("; ".join([*steps, give("TextDiscarded('!')")]), plugins=[Signals()])
     assert [event.text for event in seen if isinstance(event, TextDiscarded)] == [" secon", "!"]
     assert seen[-1].result.text == "First, second."
+
+
+async def test_a_kept_part_outlasts_tool_calls_and_later_messages(events):
+    steps = ["say('Part. ')", give("KeepAnswer()"), "say('Looking.')", "send(type='call', id='1')", "say('Rest.')"]
+    assert (await events("; ".join(steps), plugins=[Signals()]))[-1].result.text == "Part. Rest."
 
 
 async def test_a_steer_waits_for_the_process_that_takes_the_prompt():

@@ -70,7 +70,7 @@ def test_an_unknown_provider_names_the_nearest():
 def test_only_the_chosen_provider_is_imported(add_distribution):
     add_distribution("simple", "[hagicode.providers]\nsimple = simple", SIMPLE)
     code = "import sys, hagicode; hagicode.open_session('double')"
-    code += "; print({'simple', 'stand_in_provider', 'cattrs'} & set(sys.modules))"
+    code += "; print({'simple', 'stand_in_provider', 'cattrs', 'psutil', 'importlib.metadata'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "{'stand_in_provider'}\n"
 
 

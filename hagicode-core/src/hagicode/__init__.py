@@ -1,7 +1,6 @@
 """Drives coding-agent CLIs through one typed event stream."""
 
 import importlib
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from hagicode._answers import Allow, Deny, defer
@@ -40,20 +39,33 @@ from hagicode._events import (
     WorkSnapshot,
 )
 from hagicode._options import McpServer, Options
-from hagicode._pool.pool import Pool, PoolPolicy
-from hagicode._pool.stats import PoolStats
 from hagicode._registry import providers
 from hagicode._results import Result, TurnError, Usage
-from hagicode._session.session import Session, Turn, open_session, run
+from hagicode._session.opening import open_session, run
 
 if TYPE_CHECKING:
     from hagicode import process, sync
+    from hagicode._pool.pool import Pool, PoolPolicy
+    from hagicode._pool.stats import PoolStats
+    from hagicode._session.session import Session, Turn
 else:
+    _ON_DEMAND = {  # To keep the import short.
+        "Pool": "_pool.pool",
+        "PoolPolicy": "_pool.pool",
+        "PoolStats": "_pool.stats",
+        "Session": "_session.session",
+        "Turn": "_session.session",
+    }
 
-    def __getattr__(name: str) -> ModuleType:
-        if name in ("process", "sync"):  # On demand, to keep the import short.
+    def __getattr__(name: str) -> object:
+        if name in ("process", "sync"):
             return importlib.import_module(f"hagicode.{name}")
+        if name in _ON_DEMAND:
+            return globals().setdefault(name, getattr(importlib.import_module(f"hagicode.{_ON_DEMAND[name]}"), name))
         raise AttributeError(f"module 'hagicode' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
 
 
 __all__ = [

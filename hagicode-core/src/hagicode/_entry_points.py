@@ -9,6 +9,7 @@ from importlib.machinery import PathFinder
 from typing import NamedTuple
 
 _PREFIX = "hagicode."
+_ABSENT = (FileNotFoundError, NotADirectoryError, PermissionError)  # Any other failure must not be cached as "none".
 
 
 class EntryPoint(NamedTuple):
@@ -50,14 +51,14 @@ def _from_any_finder() -> Iterator[EntryPoint]:
 def _in_folder(folder: str) -> Iterator[EntryPoint]:
     try:
         names = os.listdir(folder or ".")
-    except OSError:
+    except _ABSENT:
         return
     for name in names:
         if name.lower().endswith((".dist-info", ".egg-info")):
             try:
                 with open(os.path.join(folder, name, "entry_points.txt"), "rb") as file:
                     text = file.read().decode(errors="replace")
-            except OSError:
+            except _ABSENT:
                 continue
             yield from _parsed(text)
 

@@ -26,6 +26,11 @@ def real_path(path: str | os.PathLike[str]) -> Path:
         raise InvalidOption(f"{os.fspath(path)!r} is not a path: {error}.") from None
 
 
+def require_folder(cwd: str | os.PathLike[str]) -> None:
+    if not os.path.isdir(cwd):
+        raise InvalidOption(f"The working folder {os.fspath(cwd)!r} does not exist. Create it, or name another.")
+
+
 def _normalize_fields(instance: Any) -> None:
     for attribute in attrs.fields(type(instance)):
         value = getattr(instance, attribute.name)

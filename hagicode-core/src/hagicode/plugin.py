@@ -6,7 +6,7 @@ from hagicode._contract.extras import HOST_SERVER, HostTool, Launch, OutputType,
 from hagicode._contract.hooks import hookimpl
 from hagicode._contract.provider import Capability, Command, Install, Offline, Provider, ToolUse
 from hagicode._contract.seams import Launcher, PluginOption, Spawn, TurnControl, Verdict
-from hagicode._contract.signals import Alarm, End, NextMessage, RestartMessage, Send, Withdraw
+from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, RestartMessage, Send, Withdraw
 from hagicode._contract.wire import Mapped, Task, Wire
 from hagicode._events import Request, ToolKind
 from hagicode._option_fields import option, refuse_flags
@@ -47,6 +47,7 @@ __all__ = [
     "Image",
     "Install",
     "JsonRpc",
+    "KeepAnswer",
     "Launch",
     "Launcher",
     "Mapped",

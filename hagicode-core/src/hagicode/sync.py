@@ -16,6 +16,7 @@ from hagicode._pool.stats import PoolStats
 from hagicode._prompt import ImageSource
 from hagicode._registry import providers
 from hagicode._results import Result
+from hagicode._session import opening
 from hagicode._session import session as _async
 
 __all__ = ["Pool", "Session", "Turn", "open_session", "providers", "run"]
@@ -115,7 +116,7 @@ def _session(block: Block[_async.Session]) -> AbstractContextManager[Session]:
 
 
 def open_session(provider: str | Options, **options: Any) -> AbstractContextManager[Session]:
-    return _session(Block(Loop(), functools.partial(_async.open_session, provider, **options)))
+    return _session(Block(Loop(), functools.partial(opening.open_session, provider, **options)))
 
 
 def run(
@@ -127,7 +128,7 @@ def run(
     interpret: bool = False,
     **options: Any,
 ) -> Result:
-    run = functools.partial(_async.run, provider, prompt, images=images, output=output, interpret=interpret, **options)
+    run = functools.partial(opening.run, provider, prompt, images=images, output=output, interpret=interpret, **options)
     return Loop().call(run)
 
 

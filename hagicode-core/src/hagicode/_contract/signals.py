@@ -35,6 +35,11 @@ class NextMessage:
 
 
 @attrs.frozen
+class KeepAnswer:
+    """The answer so far is a finished part of it. Later messages replace only what comes after."""
+
+
+@attrs.frozen
 class RestartMessage:
     """The text since the last `NextMessage` or tool call is void. The core gives it as `TextDiscarded`."""
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import attrs
 
-from hagicode._contract.signals import Alarm, End, NextMessage, RestartMessage, Send, Withdraw
+from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, RestartMessage, Send, Withdraw
 from hagicode._events import Event
 from hagicode._results import Usage
 from hagicode._wire.jsonrpc import Reply
@@ -20,7 +20,7 @@ class Task:
     run: "Callable[[Wire], Awaitable[object]]"
 
 
-Mapped = Event | Usage | Reply | Send | Withdraw | NextMessage | RestartMessage | End | Alarm | Task
+Mapped = Event | Usage | Reply | Send | Withdraw | NextMessage | KeepAnswer | RestartMessage | End | Alarm | Task
 """What `map_event` gives. Each `Usage` is added to the turn's."""
 
 

@@ -18,7 +18,8 @@ from hagicode._pool.stats import Counters, PoolStats
 from hagicode._registry import load_provider
 from hagicode._results import TurnError
 from hagicode._session.conversation import Conversation
-from hagicode._session.session import Session, set_up
+from hagicode._session.opening import set_up
+from hagicode._session.session import Session
 from hagicode._session.setup import Setup
 from hagicode._tasks import Detached, Signal
 

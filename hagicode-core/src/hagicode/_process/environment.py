@@ -2,7 +2,6 @@
 
 import functools
 import os
-import subprocess
 import sys
 from collections.abc import Mapping
 
@@ -43,6 +42,8 @@ def _is_macos() -> bool:
 
 @functools.cache
 def _login_environment(shell: str) -> dict[str, str]:
+    import subprocess  # noqa: PLC0415
+
     try:
         output = subprocess.run(
             [shell, "-ilc", f"printf %s {_START_OF_ENVIRONMENT}; /usr/bin/env -0"],

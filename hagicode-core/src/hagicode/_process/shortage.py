@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 
 from hagicode._errors import HagicodeError
-from hagicode._process.tree import SHORTAGES
 
 _REMEDIES = {
     errno.EMFILE: "Close some files or raise `ulimit -n`",
@@ -29,7 +28,7 @@ def shortage_in(error: BaseException, what: str) -> Shortage | None:
     while cause is not None:
         if isinstance(cause, Shortage):
             return cause
-        if (number := _number(cause)) in SHORTAGES:
+        if (number := _number(cause)) in _REMEDIES:
             return Shortage(f"{what}: {os.strerror(number)}. {_REMEDIES[number]}, then try again.")
         cause = cause.exceptions[0] if isinstance(cause, BaseExceptionGroup) else cause.__cause__
     return None

@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import os
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -14,6 +13,7 @@ from anyio.abc import Process
 
 from hagicode._errors import ExecutableNotFound, InvalidOption, Unsupported
 from hagicode._forks import Origin
+from hagicode._options import require_folder
 from hagicode._process import pipes
 from hagicode._process.containment import Containment
 from hagicode._process.discovery import command_line
@@ -22,11 +22,6 @@ from hagicode._process.shortage import shortage_in
 PIPE_ERRORS = (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 _SUSPENDED_WITHOUT_WINDOW = 0x4 | 0x200 | 0x08000000
-
-
-def require_folder(cwd: str | os.PathLike[str]) -> None:
-    if not os.path.isdir(cwd):
-        raise InvalidOption(f"The working folder {os.fspath(cwd)!r} does not exist. Create it, or name another.")
 
 
 @contextlib.asynccontextmanager

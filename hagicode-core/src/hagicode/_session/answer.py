@@ -4,7 +4,7 @@
 class AnswerText:
     def __init__(self) -> None:
         self._pieces: list[str] = []
-        self._message_start = 0
+        self._kept = self._message_start = 0
         self._is_stale = False
 
     @property
@@ -20,9 +20,18 @@ class AnswerText:
         self._message_start = len(self._pieces)
         self._is_stale = self._is_stale or not continues
 
+    def keep(self) -> None:
+        if not self._is_stale:
+            self._kept = self._message_start = len(self._pieces)
+
+    def start_over(self) -> None:
+        self._kept = 0
+        self.next_message()
+
     def add(self, speech: str) -> None:
         if self._is_stale:
-            self._pieces, self._message_start, self._is_stale = [], 0, False
+            del self._pieces[self._kept :]
+            self._message_start, self._is_stale = self._kept, False
         self._pieces.append(speech)
 
     def discard(self, tail: str) -> None:
@@ -32,3 +41,4 @@ class AnswerText:
             if left < 0:
                 self._pieces.append(last[:-left])
         self._message_start = min(self._message_start, len(self._pieces))
+        self._kept = min(self._kept, len(self._pieces))

@@ -8,7 +8,7 @@ from typing import Any
 
 import anyio
 
-from hagicode._contract.signals import Alarm, End, NextMessage, RestartMessage, Withdraw
+from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, RestartMessage, Withdraw
 from hagicode._contract.wire import Mapped
 from hagicode._errors import HagicodeError
 from hagicode._events import Event, Notice, PermissionRequest, QuestionRequest, TurnEnded
@@ -119,6 +119,8 @@ class Attempt:
                 self._requests.close(item.id, item.outcome)
             case NextMessage():
                 self._feed.answer.next_message(continues=item.continues)
+            case KeepAnswer():
+                self._feed.answer.keep()
             case RestartMessage():
                 self._feed.restart_message()
             case Alarm():

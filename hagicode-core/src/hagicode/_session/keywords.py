@@ -11,8 +11,7 @@ from hagicode._contract.provider import Provider
 from hagicode._contract.seams import PluginOption
 from hagicode._errors import InvalidOption
 from hagicode._option_fields import normalized
-from hagicode._options import Options
-from hagicode._process.spawn import require_folder
+from hagicode._options import Options, require_folder
 
 
 def build_options(

@@ -135,7 +135,7 @@ class Runner:
                 problem = str(error)
             if not is_repair:
                 self.feed.add(Notice("retry", f"The answer does not fit the schema: {problem}"))
-                self.feed.answer.next_message()
+                self.feed.answer.start_over()
                 prompt = Prompt(wanted.repair(problem), schema=prompt.schema)
         return End(TurnError("invalid_output", f"The answer does not fit the schema: {problem}"))
 

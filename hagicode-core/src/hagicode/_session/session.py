@@ -1,10 +1,8 @@
 """What a caller holds: a session and its turns."""
 
 import contextlib
-import functools
-import os
 from collections import deque
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Self
 
@@ -17,8 +15,6 @@ from hagicode._contract.provider import Provider
 from hagicode._errors import InvalidOption, TurnFailed, UsageError
 from hagicode._events import Event
 from hagicode._forks import Origin, after_fork
-from hagicode._options import Options
-from hagicode._process.shortage import naming_shortages
 from hagicode._prompt import ImageSource, Prompt
 from hagicode._results import Result
 from hagicode._session.conversation import Conversation
@@ -195,48 +191,3 @@ class Session:
         self._is_open = False
         if self._runner is not None:
             await self._runner.interrupt()
-
-
-def set_up(provider: str | Options, options: Mapping[str, Any]) -> Setup:
-    with naming_shortages("The plugins cannot be loaded"):
-        _require_a_descriptor()
-        return Setup(provider, options)
-
-
-@functools.cache
-def _require_a_descriptor() -> None:
-    """Without one, the first search for plugins would find none, and that answer would be kept."""
-    os.close(os.open(os.devnull, os.O_RDONLY))
-
-
-@contextlib.asynccontextmanager
-async def _session(setup: Setup, *, connect: bool) -> AsyncIterator[Session]:
-    conversation = Conversation(setup)
-    session = Session(conversation, setup)
-    try:
-        if connect:
-            await conversation.open()
-        yield session
-    finally:
-        session._is_open = False
-        if session._origin.is_here:
-            await conversation.close()
-
-
-def open_session(provider: str | Options, **options: Any) -> AbstractAsyncContextManager[Session]:
-    """Starts a CLI and shakes hands, or raises `TurnFailed`. Leaving the block ends the CLI and all that it started."""
-    return _session(set_up(provider, options), connect=True)
-
-
-async def run(
-    provider: str | Options,
-    prompt: str,
-    *,
-    images: Iterable[ImageSource] = (),
-    output: Any = None,
-    interpret: bool = False,
-    **options: Any,
-) -> Result:
-    """One turn in a session of its own. `timeout` includes the CLI's start. Raises `TurnFailed` if the turn fails."""
-    async with _session(set_up(provider, options), connect=False) as session:
-        return await session.run(prompt, images=images, output=output, interpret=interpret)
