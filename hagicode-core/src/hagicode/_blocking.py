@@ -80,7 +80,7 @@ class _Job:
                 self.woken.get(timeout=_WAKE_SECONDS)
 
     def finish(self, seconds: float = math.inf) -> None:
-        """Stops the job and waits for that. It takes a second Ctrl-C to cut it short."""
+        """Stops the job and waits for that. One Ctrl-C meanwhile does not cut that short."""
         try:
             self.stop()
             self.wait(seconds)

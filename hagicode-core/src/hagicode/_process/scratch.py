@@ -29,8 +29,12 @@ def make_scratch() -> Path:
 
 
 def remove_scratch(folder: Path) -> None:
-    if (origin := _folders.pop(folder, None)) and origin.is_here and not remove_folder(str(folder)):
-        guardian.remove(str(folder))
+    if (
+        (origin := _folders.get(folder))
+        and origin.is_here
+        and (remove_folder(str(folder)) or guardian.remove(str(folder)))
+    ):
+        _folders.pop(folder, None)  # Otherwise it is tried again at exit.
 
 
 @atexit.register

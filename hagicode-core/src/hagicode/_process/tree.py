@@ -205,6 +205,9 @@ def kill(tree: Tree, known: Iterable[psutil.Process] = (), others: Collection[in
 
 def remove_folder(path: str) -> bool:
     """Gives whether it is gone."""
+    with contextlib.suppress(OSError):
+        os.rmdir(path)  # An empty one takes no descriptor.
+        return True
     shutil.rmtree(path, ignore_errors=True)
     if not os.path.isdir(path) or os.path.islink(path):
         return True
