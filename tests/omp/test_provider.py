@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import anyio
 import pytest
@@ -39,6 +41,13 @@ def asking(*questions):
 def test_bad_options_are_refused_before_launch(options):
     with pytest.raises(InvalidOption):
         hagicode.sync.run("omp", "Hello", executable="no-such-program", **options)
+
+
+def test_the_provider_loads_without_pis_sdk():
+    code = "import sys, hagicode.plugin as p; p.load_provider('omp'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "hagicode_omp._plugin" in loaded
+    assert not {"click", "yaml", "pathspec", "hagicode_pi._sdk", "hagicode_pi._files"} & set(loaded)
 
 
 async def test_own_options_reach_omp_and_change_no_settings(agent):

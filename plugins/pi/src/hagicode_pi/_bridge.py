@@ -1,4 +1,4 @@
-"""The settings of the bundled extension, _bridge.js."""
+"""The settings of the bundled extension, _bridge.js, and what we know of it in a process."""
 
 import functools
 import json
@@ -15,6 +15,23 @@ from hagicode_pi._rpc.mapper import RpcMapper
 COMMAND = "hagicode-bridge"
 QUESTION_TOOL = "ask_user_question"
 SPARE_PREFIX = "hagicode_"
+
+
+class _Entries(list[Entry]):
+    def __deepcopy__(self, memo: object) -> "_Entries":
+        return self  # Fixed at launch, and the caller's functions may hold anything.
+
+
+class BridgeState(RpcMapper):
+    """The part of a Pi process's state that the SDK works with."""
+
+    options: PiOptions
+
+    def __init__(self, options: PiOptions) -> None:
+        super().__init__(options)
+        self.entries = _Entries(entries_of(options))
+        self.greeting: Frame | None = None
+        self.results: dict[str, Frame] = {}  # Of the calls into the bridge that somebody waits for.
 
 
 def wire_text(prompt: Prompt) -> str:

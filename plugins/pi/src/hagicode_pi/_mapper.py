@@ -21,20 +21,13 @@ from hagicode.plugin import (
     as_str,
     parse_frame,
 )
-from hagicode_pi._bridge import entries_of
+from hagicode_pi._bridge import BridgeState
 from hagicode_pi._extension import Entry
 from hagicode_pi._options import PiOptions
-from hagicode_pi._rpc.mapper import RpcMapper
 
 
-class _Entries(list[Entry]):
-    def __deepcopy__(self, memo: object) -> "_Entries":
-        return self  # Fixed at launch, and the caller's functions may hold anything.
-
-
-class PiMapper(RpcMapper):
-    options: PiOptions
-    ignored = RpcMapper.ignored | {
+class PiMapper(BridgeState):
+    ignored = BridgeState.ignored | {
         "entry_appended",
         "session_info_changed",
         "bash_execution_update",
@@ -44,9 +37,6 @@ class PiMapper(RpcMapper):
 
     def __init__(self, options: PiOptions) -> None:
         super().__init__(options)
-        self.entries = _Entries(entries_of(options))
-        self.greeting: Frame | None = None
-        self.results: dict[str, Frame] = {}  # Of the calls into the bridge that somebody waits for.
         self._sends_settled = False
         self._will_continue = False
         self._probe_id: str | None = None

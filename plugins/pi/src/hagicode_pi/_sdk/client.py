@@ -2,7 +2,7 @@ from collections.abc import Iterable
 
 from hagicode import InvalidOption, Result, Session, UsageError
 from hagicode.plugin import Wire
-from hagicode_pi._mapper import PiMapper
+from hagicode_pi._bridge import BridgeState
 from hagicode_pi._sdk.actions import Actions
 from hagicode_pi._sdk.commands import ImageSource
 
@@ -11,11 +11,12 @@ class PiClient(Actions):
     """Pi's API on a session of the provider `pi`. It may be used between turns and during one."""
 
     def __init__(self, session: Session) -> None:
-        if not isinstance(session, Session) or session.provider.state is not PiMapper:
+        state = session.provider.state if isinstance(session, Session) else None
+        if not (isinstance(state, type) and issubclass(state, BridgeState)):
             raise InvalidOption('PiClient takes a session from `hagicode.open_session("pi")`, or from a pool.')
         self._session = session
 
-    async def _connection(self) -> tuple[Wire, PiMapper]:
+    async def _connection(self) -> tuple[Wire, BridgeState]:
         driver = await self._session.driver()
         return driver.wire, driver.state
 
@@ -27,11 +28,11 @@ class PiClient(Actions):
 class PiContext(Actions):
     """Pi's API as the functions of an `Extension` get it."""
 
-    def __init__(self, wire: Wire, state: PiMapper, tool_call_id: str) -> None:
+    def __init__(self, wire: Wire, state: BridgeState, tool_call_id: str) -> None:
         self._wire, self._state = wire, state
         self.tool_call_id = tool_call_id or None
 
-    async def _connection(self) -> tuple[Wire, PiMapper]:
+    async def _connection(self) -> tuple[Wire, BridgeState]:
         return self._wire, self._state
 
     async def progress(self, output: str) -> None:

@@ -10,9 +10,8 @@ import anyio
 from hagicode import HagicodeError, InvalidOption
 from hagicode.plugin import CallFailed, ProcessExited, Prompt, Wire, load_image
 from hagicode_pi import types
-from hagicode_pi._bridge import COMMAND, wire_text
+from hagicode_pi._bridge import COMMAND, BridgeState, wire_text
 from hagicode_pi._extension import one_of
-from hagicode_pi._mapper import PiMapper
 from hagicode_pi._rpc.driver import message_fields
 
 ImageSource = str | os.PathLike[str] | bytes
@@ -33,7 +32,7 @@ def refusals(what: str) -> Iterator[None]:
 
 
 class Commands:
-    async def _connection(self) -> tuple[Wire, PiMapper]:
+    async def _connection(self) -> tuple[Wire, BridgeState]:
         raise NotImplementedError
 
     async def request(self, command: str, **fields: Any) -> Any:

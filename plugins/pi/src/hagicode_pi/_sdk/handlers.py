@@ -9,8 +9,8 @@ from typing import Any
 import anyio
 
 from hagicode.plugin import Frame, Wire, call_handler
+from hagicode_pi._bridge import BridgeState
 from hagicode_pi._extension import Entry
-from hagicode_pi._mapper import PiMapper
 from hagicode_pi._sdk.client import PiContext
 
 log = logging.getLogger("hagicode")
@@ -35,7 +35,7 @@ _RESULT_KEYS = {
 _TOOL_KEYS = {"content", "details", "structuredContent", "isError", "terminate"}
 
 
-async def run_entry(entry: Entry, data: Any, tool_call_id: str, wire: Wire, state: PiMapper) -> Frame | None:
+async def run_entry(entry: Entry, data: Any, tool_call_id: str, wire: Wire, state: BridgeState) -> Frame | None:
     """The fields that answer Pi's dialog, or `None` if the function failed."""
     context = PiContext(wire, state, tool_call_id)
     try:
