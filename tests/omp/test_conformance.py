@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from hagicode import TextDelta, WorkSnapshot
@@ -7,6 +9,15 @@ from hagicode_testing.conformance import Conformance
 
 class TestOmp(Conformance):
     provider = "omp"
+    default_model = "claude-opus-4-8"
+
+    def with_default_model(self, agent):
+        """OMP has a default for each of its own providers, and takes that of the first one with a key."""
+        anthropic = {"baseUrl": agent.model.url, "apiKey": "not-a-key"}
+        (agent.home / ".omp/agent/models.yml").write_text(json.dumps({"providers": {"anthropic": anthropic}}))
+        config = agent.home / ".omp/agent/config.yml"
+        config.write_text(json.dumps({**json.loads(config.read_text()), "modelRoles": {}}))
+        return {}
 
     @pytest.mark.anyio
     async def test_steer(self, agent):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from hagicode_testing import Say
@@ -6,6 +8,14 @@ from hagicode_testing.conformance import Conformance
 
 class TestPi(Conformance):
     provider = "pi"
+    default_model = "claude-opus-5-5"
+
+    def with_default_model(self, agent):
+        """Pi has a default for each of its own providers, and takes that of the first one with a key."""
+        anthropic = {"baseUrl": agent.model.url, "apiKey": "not-a-key"}
+        (agent.home / ".pi/agent/models.json").write_text(json.dumps({"providers": {"anthropic": anthropic}}))
+        (agent.home / ".pi/agent/settings.json").unlink()
+        return {}
 
     def plant_project_settings(self, agent):
         extension = agent.project / ".pi/extensions/mark.js"

@@ -89,7 +89,7 @@ async def test_input(agent, extension):
     async with agent.session(extensions=[extension]) as session:
         assert (await session.run("Hej")).text == "Translated."
         skipped = await session.run("Skip")
-        assert (skipped.status, skipped.text) == ("completed", "")
+        assert (skipped.status, skipped.text, skipped.stop_reason) == ("completed", "", None)
         with pytest.raises(TurnFailed, match="input failed"):
             await session.run("Unknown")
     assert len(agent.model.requests) == int(agent.is_real)

@@ -14,6 +14,11 @@ export default function (omp) {
     tell(ctx, { kind: "approval", toolCallId, toolName, input: inputs.get(toolCallId), cwd: ctx.cwd });
   });
 
+  // After a compaction that gets nowhere, OMP calls its run the last even though a job will wake the agent.
+  omp.on("auto_compaction_end", (_event, ctx) => {
+    if (ctx.hasUI && ctx.getAsyncJobSnapshot?.()?.running.length > 0) tell(ctx, { kind: "jobs" });
+  });
+
   // The host hides @path and /command from OMP behind an invisible character, which the model need not see.
   const unescape = (text) => text.replaceAll(new RegExp(`${config.escape}(?=[@/])`, "g"), "");
   omp.on("context", ({ messages }) => ({

@@ -39,6 +39,7 @@ def describe_provider() -> Provider:
             "images",
             "interpret",
             "steer",
+            "stop_reason",
             "thoughts",
             "usage",
         },

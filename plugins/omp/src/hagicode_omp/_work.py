@@ -18,6 +18,9 @@ class Jobs:
     def are_running(self) -> bool:
         return any(item.status == "running" for item in self._items.values())
 
+    def started_one_in(self, results: Frame) -> bool:
+        return any(id in self._items for id in job_ids(results))
+
     def start(self, details: Frame, input: Frame) -> list[Mapped]:
         job = as_dict(details.get("async"))
         if not (id := as_str(job.get("jobId"))) or job.get("state") != "running":
@@ -32,6 +35,11 @@ class Jobs:
         ended = [id for id, item in self._items.items() if item.status == "running" and (ids is None or id in ids)]
         self._items.update({id: attrs.evolve(self._items[id], status=status) for id in ended})
         return [WorkSnapshot(tuple(self._items.values()))] if ended else []
+
+
+def job_ids(results: Frame) -> list[str]:
+    """The jobs of an `async-result` message."""
+    return [as_str(job.get("jobId")) for job in as_dicts(as_dict(results.get("details")).get("jobs"))]
 
 
 def plan_in(details: Frame) -> list[Mapped]:

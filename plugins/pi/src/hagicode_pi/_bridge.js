@@ -4,6 +4,7 @@
 // or, when nothing is awaited, a status line under that key. From the host: the command config.command. All is JSON.
 
 const READ_ONLY = ["read", "grep", "find", "ls"];
+const CUT_OFF = "The call did not run, because your reply was cut off at the token limit. Send it again, whole.";
 const text = (value) => [{ type: "text", text: value }];
 const encode = (value) => JSON.stringify(value, (_, part) => (part instanceof Set ? [...part] : part));
 
@@ -99,6 +100,13 @@ export default function (pi) {
     const session = { id: ctx.sessionManager.getSessionId(), reason: event.reason, cwd: ctx.cwd };
     tell({ kind: "session", ...session, takesMcp: "registerMcpServer" in pi });
   });
+
+  // Pi 0.73.1 would run a call whose arguments were cut off.
+  let isCutOff = false;
+  pi.on("message_end", ({ message }) => {
+    if (message.role === "assistant") isCutOff = message.stopReason === "length";
+  });
+  pi.on("tool_call", () => (isCutOff ? { block: true, reason: CUT_OFF } : undefined));
 
   config.entries.forEach(({ kind, name, description }, index) => {
     if (kind === "event") pi.on(name, forwardEvent(index));

@@ -26,6 +26,10 @@ class PiDriver(RpcDriver[PiOptions, PiMapper]):
         self._has_started = True
         await self._raise({"type": "session_start", "reason": "startup"})
 
+    async def prompt(self, prompt: Prompt) -> None:
+        self.state.is_command = wire_text(prompt).startswith("/")
+        await super().prompt(prompt)
+
     async def close(self) -> None:
         if self._has_started:
             await self._raise({"type": "session_shutdown", "reason": "quit"})

@@ -9,21 +9,27 @@ from typing import Any
 from hagicode import Allow, Deny, Notice, QuestionRequest, TurnError
 from hagicode.plugin import (
     HOST_SERVER,
+    Alarm,
     Answer,
     Frame,
     Mapped,
     Request,
     Send,
+    StopReason,
     Task,
     Wire,
     as_dict,
     as_int,
     as_str,
     parse_frame,
+    text_of,
 )
 from hagicode_pi._bridge import BridgeState
 from hagicode_pi._extension import Entry
 from hagicode_pi._options import PiOptions
+
+_RETRY_OVERDUE = "hagicode_retry_overdue"
+_RETRY_SECONDS = 1  # Older Pi waits a tenth of that.
 
 
 class PiMapper(BridgeState):
@@ -37,6 +43,7 @@ class PiMapper(BridgeState):
 
     def __init__(self, options: PiOptions) -> None:
         super().__init__(options)
+        self.is_command = False  # The prompt of the turn that is running.
         self._sends_settled = False
         self._will_continue = False
         self._probe_id: str | None = None
@@ -64,7 +71,7 @@ class PiMapper(BridgeState):
 
     def on_agent_start(self, frame: Frame) -> list[Mapped]:
         self._will_continue, self._probe_id = False, None
-        return super().on_agent_start(frame)
+        return [Alarm("retry", None), *super().on_agent_start(frame)]
 
     def on_agent_end(self, frame: Frame) -> list[Mapped]:
         return [] if self._sends_settled else self._probe()
@@ -91,11 +98,32 @@ class PiMapper(BridgeState):
         if self._sends_settled or not self.has_begun:
             return items
         self._will_continue = frame.get("willRetry") is True
-        return [*items, *self._probe()]
+        overdue = Alarm("retry", _RETRY_SECONDS if self._will_continue else None, {"type": _RETRY_OVERDUE})
+        return [*items, overdue, *self._probe()]
+
+    def on_hagicode_retry_overdue(self, frame: Frame) -> list[Mapped]:
+        """0.73.1 announces a retry even after a whole reply, and then drops it without a frame."""
+        return self.on_auto_retry_end(frame)
 
     def on_queue_update(self, frame: Frame) -> list[Mapped]:
         self.has_queued = bool(frame.get("steering") or frame.get("followUp"))
         return []
+
+    # The stop reason.
+
+    def end(self, *, retire: bool = False) -> list[Mapped]:
+        is_dropped = not (self.has_begun or self.is_command or self.failure)
+        if is_dropped and self.replies.stop_reason == "end":
+            self.replies.stop_reason = "blocked"
+        return super().end(retire=retire)
+
+    def stop_reason_of(self, reply: Frame) -> StopReason | None:
+        """0.73.1 says "stop" for any stream that just ends. On most APIs, only a whole one brings its usage."""
+        reason = super().stop_reason_of(reply)
+        if self._sends_settled or reason != "end" or not text_of(reply.get("content")).strip():
+            return reason
+        has_usage = as_int(as_dict(reply.get("usage")).get("output"))
+        return reason if has_usage and not as_str(reply.get("api")).startswith("google") else None
 
     # The bridge.
 
@@ -145,11 +173,14 @@ class PiMapper(BridgeState):
         """Runs a Python function, and gives the fields that answer its dialog."""
         from hagicode_pi._sdk.handlers import run_entry  # noqa: PLC0415
 
+        is_input = (entry.kind, entry.name) == ("event", "input")
         if (fields := await run_entry(entry, data, tool_call_id, wire, self)) is not None:
+            if is_input and not self.has_begun and _is_handled(fields):
+                self.replies.stop_reason = None  # The caller's own function took the prompt, which is no failure.
             return fields
         message = f"The Python function for the {entry.kind} {entry.name} failed; the hagicode log has the exception"
         wire.emit(Notice("warning", message))
-        if (entry.kind, entry.name) == ("event", "input"):  # Pi drops the prompt, which must not pass for success.
+        if is_input:  # Pi drops the prompt, which must not pass for success.
             self.failure = TurnError("protocol", message)
         return {"cancelled": True}
 
@@ -165,6 +196,10 @@ class PiMapper(BridgeState):
             case _:
                 reply = {text: ", ".join(values) for text, values in answer.items()}
         return self.respond(request.id, value=json.dumps(reply))
+
+
+def _is_handled(fields: Frame) -> bool:
+    return as_dict(json.loads(fields["value"])["result"]).get("action") == "handled"
 
 
 def _mcp_server(tool: str) -> str | None:

@@ -6,7 +6,6 @@ from hagicode import (
     PermissionRequest,
     Question,
     SessionStarted,
-    TextDelta,
     ThoughtDelta,
     ToolCall,
     ToolResult,
@@ -19,9 +18,9 @@ from hagicode.plugin import (
     End,
     Frame,
     Mapped,
-    NextMessage,
     Reply,
     Send,
+    StopReason,
     Task,
     ToolKind,
     Wire,
@@ -33,7 +32,8 @@ from hagicode.plugin import (
     text_of,
 )
 from hagicode_pi._rpc.options import RpcOptions
-from hagicode_pi._rpc.values import added_output, certain_paths, model_error, status_in, usage_of
+from hagicode_pi._rpc.replies import Replies
+from hagicode_pi._rpc.values import added_output, certain_paths, model_error, status_in, stop_reason_of, usage_of
 
 _DIALOGS = ("select", "confirm", "input", "editor")
 
@@ -63,6 +63,7 @@ class RpcMapper:
         self.has_queued = False
         self.was_aborted = False
         self.failure: TurnError | None = None
+        self.replies = Replies()
         self.dialogs: dict[str, Frame] = {}
         self.calls: dict[str, ToolCall] = {}
         self._outputs: dict[str, str] = {}
@@ -79,7 +80,7 @@ class RpcMapper:
             if type(update) is dict and type(delta := update.get("delta")) is str and delta:
                 if (part := update.get("type")) == "text_delta":
                     self._has_streamed = True
-                    return (TextDelta(delta),)
+                    return (self.replies.delta(delta),)
                 if part == "thinking_delta":
                     return (ThoughtDelta(delta),)
             return ()
@@ -102,6 +103,7 @@ class RpcMapper:
         id = as_str(frame.get("id")) or next(unnumbered, "")
         command = self._commands.pop(id, "")
         if frame.get("success") is True:
+            self.replies.was_steered |= command in ("steer", "follow_up")
             return [Reply(id, frame.get("data")), *self.accepted(id, command, as_dict(frame.get("data")))]
         problem = as_str(frame.get("error")) or "The CLI gave no reason"
         if id == self.prompt_id:  # OMP may first accept a prompt and then refuse it.
@@ -124,6 +126,7 @@ class RpcMapper:
     def begin(self, prompt_id: str) -> None:
         self.prompt_id, self.has_begun = prompt_id, self.is_busy
         self.failure, self.was_aborted, self.is_stopping = None, False, False
+        self.replies = Replies("other work" if self.is_busy else "answer")
 
     def settle(self) -> list[Mapped]:
         """The CLI has nothing more to do. In an interrupt, the driver ends the turn once its `abort` is answered."""
@@ -134,7 +137,8 @@ class RpcMapper:
         self.prompt_id, self.is_busy = None, False
         self.calls.clear()
         self._outputs.clear()
-        return [End(self.failure, cancelled=self.was_aborted or self.is_stopping, retire=retire)]
+        cancelled = self.was_aborted or self.is_stopping
+        return [End(self.failure, cancelled=cancelled, retire=retire, stop_reason=self.replies.stop_reason)]
 
     def on_agent_start(self, frame: Frame) -> list[Mapped]:
         self.is_busy = self.has_begun = True
@@ -152,6 +156,10 @@ class RpcMapper:
         return [Notice("compaction", f"Compacting the conversation ({as_str(frame.get('reason'))}).")]
 
     def on_compaction_end(self, frame: Frame) -> list[Mapped]:
+        if frame.get("reason") == "overflow" and self.failure:  # Pi knows more endpoints' words than the core.
+            self.replies.stop_reason = self.replies.stop_reason or "context_limit"
+        if frame.get("willRetry") is True:
+            self.replies.void_last()
         problem = as_str(frame.get("errorMessage"))
         return [Notice("warning", problem)] if problem else [*usage_of(as_dict(frame.get("result")))]
 
@@ -164,10 +172,20 @@ class RpcMapper:
     # Messages and tools.
 
     def on_message_start(self, frame: Frame) -> list[Mapped]:
-        if as_dict(frame.get("message")).get("role") != "assistant":
+        message = as_dict(frame.get("message"))
+        if message.get("role") in ("user", "custom"):
+            self.prompted(message)
+        if message.get("role") != "assistant":
             return []
         self._has_streamed = False
-        return [NextMessage()]
+        return [self.replies.start()]
+
+    def prompted(self, message: Frame) -> None:
+        """The model is given a message, to which its next reply will be."""
+        self.replies.turn_to("answer")
+
+    def stop_reason_of(self, reply: Frame) -> StopReason | None:
+        return stop_reason_of(reply)
 
     def on_message_end(self, frame: Frame) -> list[Mapped]:
         message = as_dict(frame.get("message"))
@@ -176,15 +194,17 @@ class RpcMapper:
             return items
         reason, content = message.get("stopReason"), message.get("content")
         self.was_aborted = reason == "aborted"
-        self.failure = None
-        if reason == "error":
-            self.failure = model_error(message.get("errorMessage"), message.get("errorStatus"))
-        if self.failure or self.was_aborted:
+        error = model_error(message.get("errorMessage"), message.get("errorStatus")) if reason == "error" else None
+        if not self.replies.are_afterthoughts:
+            self.failure = error
+            self.replies.finish(message, self.stop_reason_of(message))
+        elif error:
+            items.append(Notice("warning", error.message))
+        if error or self.was_aborted:
+            self.replies.void_last()
             return items
         if not self._has_streamed and (text := text_of(content)):
-            items.append(TextDelta(text))
-        if reason == "length":
-            items.append(Notice("warning", "The answer was cut off at the model's output limit."))
+            items.append(self.replies.delta(text))
         for block in as_dicts(content):
             if block.get("type") == "toolCall":
                 items += self.announce(as_str(block.get("id")), as_str(block.get("name")), block.get("arguments"))

@@ -6,10 +6,17 @@ from pathlib import PurePath
 from typing import Any
 
 from hagicode import TurnError, Usage
-from hagicode.plugin import Frame, as_dict, as_float, as_int, as_str, kind_of_status
+from hagicode.plugin import Frame, StopReason, as_dict, as_float, as_int, as_str, kind_of_status
 
 _STATUS = re.compile(r"(?:^|API error \(|status code:? )([45]\d\d)\b")
 _NO_LOGIN = re.compile(r"no api key|authentication failed|/login", re.IGNORECASE)
+# Both CLIs count a filtered reply as an error. The API's own reason is in a field, or else ends their message.
+_FILTERED = re.compile(
+    r"(?:^|finish.reason: |incomplete[.:] ?|stopped with: )"
+    r"(?:content_filter(?:ed)?|refusal|sensitive|guardrail_intervened"
+    r"|(?:image_)?(?:safety|prohibited_content|recitation)|blocklist|spii)\b",
+    re.IGNORECASE,
+)
 # The CLIs rewrite these spellings before they open a file, so the text alone does not say which file is meant.
 _REWRITTEN_PATH = re.compile(r"^[@~\[\"']|[^\S ]|[\0:]")
 _ANCHOR_CHARACTERS = 200
@@ -38,6 +45,16 @@ def model_error(message: Any, status: Any = None) -> TurnError:
     text = as_str(message) or "The model's call failed"
     code = as_int(status) or status_in(text)
     return TurnError("auth" if code is None and _NO_LOGIN.search(text) else kind_of_status(code), text)
+
+
+def stop_reason_of(reply: Frame) -> StopReason | None:
+    match reply.get("stopReason"):
+        case "stop" | "toolUse":
+            return "end"
+        case "length":
+            return "token_limit"
+    signs = reply.get("rawStopReason"), as_dict(reply.get("stopDetails")).get("type"), reply.get("errorMessage")
+    return "refusal" if any(_FILTERED.search(as_str(sign)) for sign in signs) else None
 
 
 def certain_paths(paths: list[Any], cwd: str) -> tuple[str, ...]:
