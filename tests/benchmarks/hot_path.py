@@ -45,7 +45,7 @@ def flood():
 
 def concurrent():
     cpu = medians(5, [*PEERS, *PEERS.values()], lambda host: measure(host, "concurrent")["cpu"])
-    for (host, peer), target in zip(PEERS.items(), (0.67, 0.17), strict=True):
+    for (host, peer), target in zip(PEERS.items(), (0.37, 0.11), strict=True):
         ratio = cpu[host] / cpu[peer]
         figures = f"{cpu[host]:.2f} s against {cpu[peer]:.2f} s, {ratio:.2f}x (at most {target}x)"
         report(f"100 sessions, {host}", figures, ratio <= target)
@@ -61,7 +61,7 @@ def imports():
     for host in PEERS:
         ratio = cpu[host] / min(cpu[peer] for peer in PEERS.values())
         peers = " and ".join(f"{cpu[peer]:.0f} ms" for peer in PEERS.values())
-        report(f"import, {host}", f"{cpu[host]:.0f} ms against {peers}, {ratio:.2f}x (at most 0.25x)", ratio <= 0.25)
+        report(f"import, {host}", f"{cpu[host]:.0f} ms against {peers}, {ratio:.2f}x (at most 0.15x)", ratio <= 0.15)
 
 
 def stalled():

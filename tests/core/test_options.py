@@ -70,3 +70,12 @@ def test_a_typed_options_instance_names_its_provider_and_keywords_override_it():
     assert hagicode.sync.run(options, "say([os.environ['A'], sys.argv[1]])", extra_args=["new"]).text == "['1', 'new']"
     with pytest.raises(InvalidOption, match="provider's name"):
         hagicode.sync.run(Options(), "pass")
+
+
+def test_values_compare_hash_and_print_by_their_fields():
+    delta = hagicode.TextDelta("a", parent_id="p")
+    assert {delta, hagicode.TextDelta("a", parent_id="p")} == {delta}
+    assert repr(delta) == "TextDelta(parent_id='p', text='a')"
+    assert delta not in (hagicode.TextDelta("a"), hagicode.ThoughtDelta("a", parent_id="p"), "a")
+    assert "hidden" not in repr(hagicode.Options(env={"A": "hidden"}, plugin_options={"a": "hidden"}))
+    assert len({hagicode.Result(status="failed", extras={"a": 1}), hagicode.Result(status="failed")}) == 1

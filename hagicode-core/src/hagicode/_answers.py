@@ -6,17 +6,18 @@ from typing import Any, Final
 import attrs
 
 from hagicode._events import PermissionRequest, QuestionRequest
+from hagicode._value import Value
 
 
-@attrs.frozen
-class Allow:
+@attrs.frozen(eq=False, repr=False)
+class Allow(Value):
     """Lets this one call run. `input` replaces its input, on providers with the capability `rewrite_input`."""
 
     input: dict[str, Any] | None = None
 
 
-@attrs.frozen
-class Deny:
+@attrs.frozen(eq=False, repr=False)
+class Deny(Value):
     """Refuses the call. The model sees `message` where the CLI passes it on."""
 
     message: str = "Permission was not granted."

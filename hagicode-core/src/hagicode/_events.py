@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 import attrs
 
 from hagicode._results import Result
+from hagicode._value import Value
 
 ToolKind = Literal["execute", "read", "edit", "search", "other"]
 Outcome = Literal["allowed", "denied", "answered", "declined", "timed_out", "withdrawn"]
@@ -26,15 +27,15 @@ def _json_value(value: Any) -> Any:
     return _clipped(value)
 
 
-@attrs.frozen
-class Event:
+@attrs.frozen(eq=False, repr=False)
+class Event(Value):
     """The base of all events. `parent_id` is set on those of a subagent."""
 
     type: ClassVar[str]
     parent_id: str | None = attrs.field(default=None, kw_only=True)
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class SessionStarted(Event):
     """A CLI process took up a conversation."""
 
@@ -43,7 +44,7 @@ class SessionStarted(Event):
     resumed: bool = False
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class TextDelta(Event):
     """A piece of the agent's speech. Joined, less what is discarded, the pieces are the whole text, exactly once."""
 
@@ -51,7 +52,7 @@ class TextDelta(Event):
     text: str
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class TextDiscarded(Event):
     """This tail of the streamed text is void, since the CLI starts that message again."""
 
@@ -59,7 +60,7 @@ class TextDiscarded(Event):
     text: str
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class ThoughtDelta(Event):
     """A piece of the agent's reasoning."""
 
@@ -67,7 +68,7 @@ class ThoughtDelta(Event):
     text: str
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class ToolCall(Event):
     """The agent calls a tool. Exactly one `ToolResult` follows."""
 
@@ -78,7 +79,7 @@ class ToolCall(Event):
     input: dict[str, Any] = attrs.field(factory=dict, converter=_json_value)
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class ToolUpdate(Event):
     """Output of a running tool, since the last update."""
 
@@ -88,7 +89,7 @@ class ToolUpdate(Event):
     is_error: bool = False
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class ToolResult(Event):
     """A tool call ended. `output` is its whole output."""
 
@@ -98,7 +99,7 @@ class ToolResult(Event):
     is_error: bool = False
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class PermissionRequest(Event):
     """The agent waits for leave to use a tool. `mcp_server` names the server that the tool belongs to, if known."""
 
@@ -112,16 +113,16 @@ class PermissionRequest(Event):
     mcp_server: str | None = attrs.field(default=None, kw_only=True)
 
 
-@attrs.frozen
-class Choice:
+@attrs.frozen(eq=False, repr=False)
+class Choice(Value):
     """One offered answer."""
 
     label: str
     description: str = ""
 
 
-@attrs.frozen
-class Question:
+@attrs.frozen(eq=False, repr=False)
+class Question(Value):
     """One question. Answers are keyed by its `text`."""
 
     text: str
@@ -130,7 +131,7 @@ class Question:
     multi_select: bool = False
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class QuestionRequest(Event):
     """The agent waits for answers."""
 
@@ -139,7 +140,7 @@ class QuestionRequest(Event):
     questions: tuple[Question, ...]
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class RequestResolved(Event):
     """A permission request or a question is no longer open."""
 
@@ -148,13 +149,13 @@ class RequestResolved(Event):
     outcome: Outcome
 
 
-@attrs.frozen
-class PlanStep:
+@attrs.frozen(eq=False, repr=False)
+class PlanStep(Value):
     text: str
     status: Literal["pending", "in_progress", "completed"] = "pending"
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class PlanUpdate(Event):
     """The agent's whole plan."""
 
@@ -162,8 +163,8 @@ class PlanUpdate(Event):
     steps: tuple[PlanStep, ...]
 
 
-@attrs.frozen
-class WorkItem:
+@attrs.frozen(eq=False, repr=False)
+class WorkItem(Value):
     """A piece of background work. Times are seconds since the epoch; `blocking` says that the turn waits for it."""
 
     id: str
@@ -178,7 +179,7 @@ class WorkItem:
     blocking: bool = attrs.field(default=True, kw_only=True)
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class WorkSnapshot(Event):
     """All the background work of this turn."""
 
@@ -186,7 +187,7 @@ class WorkSnapshot(Event):
     items: tuple[WorkItem, ...]
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class Notice(Event):
     """Something worth showing that is not speech. `status` is the HTTP status behind a retry."""
 
@@ -196,7 +197,7 @@ class Notice(Event):
     status: int | None = attrs.field(default=None, kw_only=True)
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class Unrecognized(Event):
     """A frame that the provider does not know."""
 
@@ -204,7 +205,7 @@ class Unrecognized(Event):
     frame: Any = attrs.field(converter=_json_value)
 
 
-@attrs.frozen
+@attrs.frozen(eq=False, repr=False)
 class TurnEnded(Event):
     """Always the last event of a turn, exactly once."""
 

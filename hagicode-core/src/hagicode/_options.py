@@ -11,6 +11,7 @@ from attrs import field
 from hagicode._answers import PermissionHandler, QuestionHandler
 from hagicode._errors import InvalidOption
 from hagicode._option_fields import normalized, option
+from hagicode._value import Value
 
 
 def real_path(path: str | os.PathLike[str]) -> Path:
@@ -38,8 +39,8 @@ def _normalize_fields(instance: Any) -> None:
             object.__setattr__(instance, attribute.name, normalized(attribute.name, attribute.type, value))
 
 
-@attrs.frozen(kw_only=True)
-class McpServer:
+@attrs.frozen(kw_only=True, eq=False, repr=False)
+class McpServer(Value):
     """An MCP server: a `command` that the CLI starts, or a `url`. A mapping with these keys works too.
 
     `ports` are the host's loopback ports that the command connects to, for a launcher that limits the network.
@@ -63,8 +64,8 @@ class McpServer:
             raise InvalidOption(f"An MCP server of type {self.type} needs `{'url' if self.command else 'command'}`.")
 
 
-@attrs.frozen(kw_only=True)
-class Options:
+@attrs.frozen(kw_only=True, eq=False, repr=False)
+class Options(Value):
     """The common options. A provider's subclass adds its own and sets `provider` to its name.
 
     Values are checked against their annotations, so a subclass needs no converters.

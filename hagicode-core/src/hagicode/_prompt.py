@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from hagicode._errors import InvalidOption
+from hagicode._value import Value
 
 MAX_IMAGE_BYTES = 32 * 1024 * 1024
 
@@ -22,8 +23,8 @@ _SIGNATURES = {
 ImageSource = str | os.PathLike[str] | bytes
 
 
-@attrs.frozen
-class Image:
+@attrs.frozen(eq=False, repr=False)
+class Image(Value):
     data: bytes = attrs.field(repr=False)
     media_type: str
 
@@ -32,8 +33,8 @@ class Image:
         return base64.b64encode(self.data).decode()
 
 
-@attrs.frozen
-class Prompt:
+@attrs.frozen(eq=False, repr=False)
+class Prompt(Value):
     """One message to the agent. `schema` is set only for providers with the capability `native_output`."""
 
     text: str = attrs.field(repr=False)

@@ -4,6 +4,8 @@ from typing import Any, Literal, TypeVar
 
 import attrs
 
+from hagicode._value import Value
+
 Status = Literal["completed", "cancelled", "failed"]
 ErrorKind = Literal[
     "auth", "rate_limit", "model", "session_not_found", "crashed", "timeout", "protocol", "invalid_output"
@@ -17,8 +19,8 @@ def _add(a: _N | None, b: _N | None) -> _N | None:
     return b if a is None else a if b is None else a + b
 
 
-@attrs.frozen(kw_only=True)
-class Usage:
+@attrs.frozen(kw_only=True, eq=False, repr=False)
+class Usage(Value):
     """What one turn used. The token fields do not overlap; `None` means unknown. `cost` is in US dollars."""
 
     input_tokens: int | None = None
@@ -37,8 +39,8 @@ class Usage:
         )
 
 
-@attrs.frozen
-class TurnError:
+@attrs.frozen(eq=False, repr=False)
+class TurnError(Value):
     """Why a turn failed. `exit_code` is set if the CLI exited; `stderr` is the tail of its diagnostics."""
 
     kind: ErrorKind
@@ -47,8 +49,8 @@ class TurnError:
     stderr: str = attrs.field(default="", kw_only=True)
 
 
-@attrs.frozen(kw_only=True)
-class Result:
+@attrs.frozen(kw_only=True, eq=False, repr=False)
+class Result(Value):
     """The outcome of a turn. `text` is the final answer, without what the agent said between tool calls.
 
     `stop_reason` is `None` where the turn did not get that far, or the CLI does not tell. Any but "end" is a failure.

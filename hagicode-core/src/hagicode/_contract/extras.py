@@ -6,12 +6,14 @@ from typing import Any, Protocol
 
 import attrs
 
+from hagicode._value import Value
+
 HOST_SERVER = "hagicode"
 """The MCP server name under which host tools are offered."""
 
 
-@attrs.frozen
-class HostTool:
+@attrs.frozen(eq=False, repr=False)
+class HostTool(Value):
     """A Python function, ready for an agent. `call` gives the output and whether it is an error; it never raises."""
 
     name: str
@@ -39,8 +41,8 @@ class OutputType(Protocol):
         """The prompt for the one further attempt."""
 
 
-@attrs.frozen(kw_only=True)
-class Launch:
+@attrs.frozen(kw_only=True, eq=False, repr=False)
+class Launch(Value):
     """A process about to start, as a recorder sees it. `secrets` grows when the driver learns one."""
 
     provider: str

@@ -12,6 +12,7 @@ from attrs import field
 from hagicode._contract.driver import Driver
 from hagicode._events import Question
 from hagicode._options import Options
+from hagicode._value import Value
 
 Capability = Literal[
     "model",
@@ -35,8 +36,8 @@ Capability = Literal[
 ]
 
 
-@attrs.frozen
-class Command:
+@attrs.frozen(eq=False, repr=False)
+class Command(Value):
     """How to start a CLI.
 
     `env` is applied over the caller's, and `files` are written, by relative name, into the scratch folder.
@@ -51,8 +52,8 @@ class Command:
     ports: Sequence[int] = field(default=(), kw_only=True, eq=False)
 
 
-@attrs.frozen
-class Install:
+@attrs.frozen(eq=False, repr=False)
+class Install(Value):
     """Where the tested version of a CLI comes from.
 
     `packages` are pinned specifiers for npm or pip; for `manual`, they are the words to show. `command` is the
@@ -79,8 +80,8 @@ ToolUse = tuple[str, dict[str, Any]]
 """A tool's name and input, as the model would send them."""
 
 
-@attrs.frozen(kw_only=True)
-class Offline:
+@attrs.frozen(kw_only=True, eq=False, repr=False)
+class Offline(Value):
     """How a CLI is pointed at a scripted model, and how that model calls the CLI's tools.
 
     `files` are relative to a throwaway home. `options` are passed to the session.
@@ -107,8 +108,8 @@ def _plain_state(options: Options) -> SimpleNamespace:
     return SimpleNamespace(options=options)
 
 
-@attrs.frozen(kw_only=True)
-class Provider:
+@attrs.frozen(kw_only=True, eq=False, repr=False)
+class Provider(Value):
     """A provider's description. docs/plugins.md explains each field."""
 
     name: str

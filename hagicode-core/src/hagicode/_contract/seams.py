@@ -13,10 +13,11 @@ from hagicode._events import Event
 from hagicode._options import Options
 from hagicode._prompt import Prompt
 from hagicode._results import StopReason, Usage
+from hagicode._value import Value
 
 
-@attrs.frozen
-class PluginOption:
+@attrs.frozen(eq=False, repr=False)
+class PluginOption(Value):
     """A keyword for every provider. Its value is checked against `type`, an annotation; `None` leaves it unset.
 
     A `per_lease` option may change without a new process. A `secret` one is, or holds, a key. With the option set,
@@ -32,8 +33,8 @@ class PluginOption:
     adjust: Callable[[Provider, Options], Options] | None = attrs.field(default=None, kw_only=True)
 
 
-@attrs.frozen(kw_only=True)
-class Spawn:
+@attrs.frozen(kw_only=True, eq=False, repr=False)
+class Spawn(Value):
     """A process about to start, with its whole environment.
 
     It listens on the loopback ports `ports_in`, for the host, and must reach the host's `ports_out`.

@@ -6,26 +6,27 @@ import attrs
 
 from hagicode._events import Outcome
 from hagicode._results import StopReason, TurnError
+from hagicode._value import Value
 from hagicode._wire.values import Frame
 
 
-@attrs.frozen
-class Send:
+@attrs.frozen(eq=False, repr=False)
+class Send(Value):
     """Send this frame to the CLI."""
 
     frame: Frame
 
 
-@attrs.frozen
-class Withdraw:
+@attrs.frozen(eq=False, repr=False)
+class Withdraw(Value):
     """The CLI no longer waits for this request."""
 
     id: str
     outcome: Outcome = "withdrawn"
 
 
-@attrs.frozen
-class NextMessage:
+@attrs.frozen(eq=False, repr=False)
+class NextMessage(Value):
     """Text from here on replaces the answer so far. A tool call implies this.
 
     With `continues`, it is added instead: the model goes on with a reply that was cut off.
@@ -34,18 +35,18 @@ class NextMessage:
     continues: bool = attrs.field(default=False, kw_only=True)
 
 
-@attrs.frozen
-class KeepAnswer:
+@attrs.frozen(eq=False, repr=False)
+class KeepAnswer(Value):
     """The answer so far is a finished part of it. Later messages replace only what comes after."""
 
 
-@attrs.frozen
-class RestartMessage:
+@attrs.frozen(eq=False, repr=False)
+class RestartMessage(Value):
     """The text since the last `NextMessage` or tool call is void. The core gives it as `TextDiscarded`."""
 
 
-@attrs.frozen
-class End:
+@attrs.frozen(eq=False, repr=False)
+class End(Value):
     """The turn is over: failed if there is an `error`, else cancelled or completed.
 
     `output` is the CLI's own structured value. `retire` says that the process must not serve another turn.
@@ -60,8 +61,8 @@ class End:
     stop_reason: StopReason | None = attrs.field(default=None, kw_only=True, eq=False)
 
 
-@attrs.frozen
-class Alarm:
+@attrs.frozen(eq=False, repr=False)
+class Alarm(Value):
     """Give `frame` to the mapper after `seconds`, unless the turn has ended.
 
     The clock pauses while a request waits for a person. A new alarm replaces one of the same name, and

@@ -9,12 +9,13 @@ import attrs
 from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, RestartMessage, Send, Withdraw
 from hagicode._events import Event
 from hagicode._results import Usage
+from hagicode._value import Value
 from hagicode._wire.jsonrpc import Reply
 from hagicode._wire.values import Frame
 
 
-@attrs.frozen
-class Task:
+@attrs.frozen(eq=False, repr=False)
+class Task(Value):
     """Run this beside the reader, for example to call a host tool. Stopping the turn cancels it."""
 
     run: "Callable[[Wire], Awaitable[object]]"

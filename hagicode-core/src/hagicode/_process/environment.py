@@ -13,7 +13,7 @@ _START_OF_ENVIRONMENT = "--hagicode-environment--"
 
 def resolve_environment(*changes: Mapping[str, str | None], inherit: bool = True) -> dict[str, str]:
     """The host's environment, or an empty one, with `changes` applied in order. A value of `None` unsets a name."""
-    env = _host_environment() if inherit else {}
+    env = dict(host_environment()) if inherit else {}
     for change in changes:
         for name, value in change.items():
             if not name or "=" in name or "\0" in name + (value or ""):
@@ -26,8 +26,8 @@ def resolve_environment(*changes: Mapping[str, str | None], inherit: bool = True
     return env
 
 
-def _host_environment() -> dict[str, str]:
-    env = dict(os.environ)
+def host_environment() -> Mapping[str, str]:
+    env = os.environ
     # A macOS program started from the Finder or launchd has read none of the user's shell profile.
     if _is_macos() and "TERM" not in env:
         login = _login_environment(env.get("SHELL", "/bin/zsh"))

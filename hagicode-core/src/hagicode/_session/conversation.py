@@ -136,9 +136,9 @@ class Conversation:
         resources = Resources()
         try:
             plan = await prepare(self.setup, options, tools, resources)
-            diagnostics.hide(secrets_in(plan.options, plan.env))
+            diagnostics.hide_later(functools.partial(secrets_in, plan.options, plan.env))
             if plan.spawn is not None and plan.spawn is not plan.cli:
-                diagnostics.hide(secrets_in(plan.options, plan.spawn.env))
+                diagnostics.hide_later(functools.partial(secrets_in, plan.options, plan.spawn.env))
             return Connection(self.setup, plan, resources, diagnostics, self.on_fault)
         except BaseException as error:
             await resources.close(_FAILED_START_SECONDS)

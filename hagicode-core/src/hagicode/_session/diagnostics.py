@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import attrs
 
@@ -23,17 +23,28 @@ class Diagnostics:
     def __init__(self, name: str) -> None:
         self._name = name
         self._tail = bytearray()
-        self.secrets: list[str] = []
+        self._secrets: list[str] = []
+        self._finders: list[Callable[[], Iterable[str]]] = []
+
+    @property
+    def secrets(self) -> list[str]:
+        while self._finders:
+            self.hide(self._finders.pop()())
+        return self._secrets
 
     def hide(self, secrets: Iterable[str]) -> None:
-        self.secrets[:] = sorted(filter(None, {*self.secrets, *secrets}), key=len, reverse=True)
+        self._secrets[:] = sorted(filter(None, {*self._secrets, *secrets}), key=len, reverse=True)
+
+    def hide_later(self, find: Callable[[], Iterable[str]]) -> None:
+        """Most processes have nothing to report, and so are spared the search."""
+        self._finders.append(find)
 
     def add(self, data: bytes) -> None:
         self._tail += data[-_KEPT_BYTES:]
         del self._tail[:-_KEPT_BYTES]
 
     def clean(self, text: str) -> str:
-        return masked(_TERMINAL_CODES.sub("", text), self.secrets)
+        return masked(_TERMINAL_CODES.sub("", text), self.secrets) if text else ""
 
     @property
     def tail(self) -> str:

@@ -90,15 +90,17 @@ class Link:
         self._writing = anyio.Lock(fast_acquire=True)
         self._turn_tasks: set[anyio.CancelScope] = set()
         self._exit: tuple[int | None, str] | None = None
-        launch = Launch(
-            provider=setup.provider.name,
-            argv=list(plan.cli.argv) if plan.cli else [],
-            cwd=plan.options.workdir,
-            scratch=scratch,
-            env=plan.env,
-            secrets=self.diagnostics.secrets,
-        )
-        self._taps: list[Tap] = setup.hook.tap_wire(launch=launch)
+        self._taps: list[Tap] = []
+        if setup.hook.tap_wire.get_hookimpls():
+            launch = Launch(
+                provider=setup.provider.name,
+                argv=list(plan.cli.argv) if plan.cli else [],
+                cwd=plan.options.workdir,
+                scratch=scratch,
+                env=plan.env,
+                secrets=diagnostics.secrets,
+            )
+            self._taps = setup.hook.tap_wire(launch=launch)
 
     # The driver's side; `Wire` documents each method.
 

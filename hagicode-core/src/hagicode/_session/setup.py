@@ -1,5 +1,6 @@
 """Turns a call's arguments into a provider, checked options and a plugin manager. Starts nothing."""
 
+from collections import ChainMap
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from hagicode._contract.wire import Mapped
 from hagicode._errors import InvalidOption, Unsupported
 from hagicode._options import Options
 from hagicode._process.discovery import find_executable
-from hagicode._process.environment import resolve_environment
+from hagicode._process.environment import host_environment, resolve_environment
 from hagicode._prompt import ImageSource, Prompt, load_image
 from hagicode._secrets import keys_in, secrets_in
 from hagicode._session.diagnostics import Diagnostics
@@ -36,9 +37,10 @@ _NEEDED_CAPABILITY: dict[str, Capability] = {
 _COLLECTIONS = ("extra_args", "env", "mcp_servers", "tools", "plugins", "plugin_options")
 
 
-def search_environment(options: Options) -> dict[str, str]:
+def search_environment(options: Options) -> Mapping[str, str]:
     """The host's PATH and home are searched also for a CLI that starts from an empty environment."""
-    return resolve_environment({name: value for name, value in options.env.items() if value is not None})
+    given = resolve_environment(options.env, inherit=False)
+    return ChainMap(given, host_environment())  # type: ignore[arg-type]  # It is only read, and a copy is costly.
 
 
 class _NameTheExecutable:
@@ -84,7 +86,9 @@ class Setup:
     def diagnostics(self) -> Diagnostics:
         """For one process or turn. It knows the keys among the options and in their environment."""
         diagnostics, options = Diagnostics(self.provider.name), self.options
-        diagnostics.hide(secrets_in(options, resolve_environment(options.env, inherit=options.inherit_env)))
+        diagnostics.hide_later(
+            lambda: secrets_in(options, resolve_environment(options.env, inherit=options.inherit_env))
+        )
         for option in self._in_use:
             if option.secret:
                 diagnostics.hide(keys_in(options.plugin_options.get(option.name)))

@@ -20,7 +20,7 @@ def _int_or_digits(text: str) -> int | str:
 
 
 _RULES: dict[str, Any] = {"strict": False, "parse_constant": lambda _: None, "parse_float": _float_or_digits}
-_raw_decode = json.JSONDecoder(**_RULES).raw_decode
+_scan = json.JSONDecoder(**_RULES).scan_once  # type: ignore[attr-defined]  # What `raw_decode` wraps, at some cost.
 _raw_decode_slowly = json.JSONDecoder(**_RULES, parse_int=_int_or_digits).raw_decode
 
 # From the first backslash of a run, past the escaped ones. Whole pairs are matched too, so that the group takes
@@ -55,11 +55,11 @@ def decode_all(texts: list[str]) -> list[Any]:
     values: list[Any] = []
     for text in texts:
         try:
-            value, end = _raw_decode(text)
+            value, end = _scan(text, 0)
             if end == len(text):
                 values.append(value)
                 continue
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError, StopIteration):
             pass
         if trimmed := text.strip(" \t\r\n\ufeff"):
             values.append(_decode_untidy(trimmed))

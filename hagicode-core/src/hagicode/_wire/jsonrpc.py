@@ -5,6 +5,7 @@ from typing import Any
 import attrs
 
 from hagicode._errors import HagicodeError
+from hagicode._value import Value
 from hagicode._wire.values import Frame, as_dict, as_int, as_str
 
 METHOD_NOT_FOUND = -32601
@@ -18,8 +19,8 @@ class CallFailed(HagicodeError):
         self.message, self.code, self.data = message, code, data
 
 
-@attrs.frozen
-class Reply:
+@attrs.frozen(eq=False, repr=False)
+class Reply(Value):
     """From a mapper: the answer to `Wire.call`. One that nobody waits for is dropped."""
 
     id: str | int
