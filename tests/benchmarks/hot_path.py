@@ -90,7 +90,8 @@ def churn():
 
 with tempfile.TemporaryDirectory() as folder:
     CLI = Path(folder, "cli")
-    CLI.write_text(f"#!{sys.executable} -S\n{(HERE / 'stand_in_cli.py').read_text()}")
+    (python_link := Path(folder, "python")).symlink_to(sys.executable)  # A shebang cannot hold a space.
+    CLI.write_text(f"#!{python_link} -S\n{(HERE / 'stand_in_cli.py').read_text()}")
     CLI.chmod(0o755)
     for case in (flood, concurrent, imports, stalled, big_frame, churn):
         if case.__name__ in sys.argv or len(sys.argv) == 1:

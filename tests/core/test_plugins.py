@@ -120,3 +120,15 @@ def test_a_provider_is_found_however_it_is_installed(tmp_path, monkeypatch, form
     monkeypatch.syspath_prepend(shutil.make_archive("place", "zip", info.parent) if form == "zip" else info.parent)
     assert hagicode.sync.run("simple", HELLO).text == "hello"
     assert not [provider.name for provider in hagicode.providers() if provider.error]
+
+
+def test_a_hook_that_is_patched_between_sessions_counts(monkeypatch):
+    import stand_in_provider
+
+    assert hagicode.sync.run("stand-in", "say('a')").text == "a"
+    shouting = hookimpl(
+        lambda frame, state: [attrs.evolve(e, text="A") if e == delta else e for e in plain(frame, state)]
+    )
+    plain, delta = stand_in_provider.map_event, hagicode.TextDelta("a")
+    monkeypatch.setattr(stand_in_provider, "map_event", shouting)
+    assert hagicode.sync.run("stand-in", "say('a')").text == "A"

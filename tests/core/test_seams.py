@@ -22,7 +22,10 @@ def plugin(**hooks):
 
 
 def around(function):
-    return plugin(around_turn=contextlib.asynccontextmanager(function))
+    def around_turn(turn):
+        return contextlib.asynccontextmanager(function)(turn)
+
+    return plugin(around_turn=around_turn)
 
 
 def launcher(function):

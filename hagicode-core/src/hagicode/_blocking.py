@@ -24,6 +24,7 @@ import anyio
 
 from hagicode._errors import UsageError
 from hagicode._forks import Origin
+from hagicode._process import scratch  # noqa: F401  (its clean-up at exit must be registered first, to run last)
 from hagicode._process.shortage import shortage_in
 
 _T = TypeVar("_T")

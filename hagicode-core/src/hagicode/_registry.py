@@ -2,8 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from types import ModuleType
-from typing import Any
 
 import pluggy
 
@@ -12,23 +10,9 @@ from hagicode._contract.provider import Provider
 from hagicode._contract.seams import PluginOption
 from hagicode._entry_points import EntryPoint, entry_points
 from hagicode._errors import UnknownProvider, Unsupported
+from hagicode._process.shortage import shortage_in
 
 log = logging.getLogger("hagicode")
-
-
-class _Manager(pluggy.PluginManager):
-    """pluggy inspects every name of a plugin, and each session registers its plugins anew."""
-
-    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
-        return super().parse_hookimpl_opts(plugin, name) if _may_be_hook(plugin, name) else None
-
-    def parse_hookspec_opts(self, module_or_class: Any, name: str) -> pluggy.HookspecOpts | None:
-        return super().parse_hookspec_opts(module_or_class, name) if _may_be_hook(module_or_class, name) else None
-
-
-def _may_be_hook(plugin: object, name: str) -> bool:
-    is_import = type(plugin) is ModuleType and isinstance(vars(plugin).get(name), type | ModuleType)
-    return not is_import and not name.startswith("__")
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
@@ -50,7 +34,7 @@ def register(manager: pluggy.PluginManager, plugin: object) -> None:
 
 
 def new_manager() -> pluggy.PluginManager:
-    manager = _Manager("hagicode")
+    manager = pluggy.PluginManager("hagicode")
     manager.add_hookspecs(hooks)
     return manager
 
@@ -98,6 +82,8 @@ def add_installed_plugins(manager: pluggy.PluginManager) -> list[str]:
         try:
             register(manager, point.load())
         except Exception as error:
+            if shortage := shortage_in(error, f"The plugin {point.name} cannot be loaded"):
+                raise shortage from None  # It may be one that guards the session.
             problems.append(_broken(point, error))
             log.warning("%s", problems[-1])
     return problems

@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+from collections import ChainMap
 from collections.abc import Mapping
 
 from hagicode._errors import InvalidOption
@@ -13,7 +14,7 @@ _START_OF_ENVIRONMENT = "--hagicode-environment--"
 
 def resolve_environment(*changes: Mapping[str, str | None], inherit: bool = True) -> dict[str, str]:
     """The host's environment, or an empty one, with `changes` applied in order. A value of `None` unsets a name."""
-    env = dict(host_environment()) if inherit else {}
+    env = dict(_host_environment()) if inherit else {}
     for change in changes:
         for name, value in change.items():
             if not name or "=" in name or "\0" in name + (value or ""):
@@ -26,7 +27,12 @@ def resolve_environment(*changes: Mapping[str, str | None], inherit: bool = True
     return env
 
 
-def host_environment() -> Mapping[str, str]:
+def search_environment(changes: Mapping[str, str | None]) -> Mapping[str, str]:
+    """The host's PATH and home are searched also for a CLI that starts from an empty environment."""
+    return ChainMap(resolve_environment(changes, inherit=False), _host_environment())  # type: ignore[arg-type]
+
+
+def _host_environment() -> Mapping[str, str]:
     env = os.environ
     # A macOS program started from the Finder or launchd has read none of the user's shell profile.
     if _is_macos() and "TERM" not in env:

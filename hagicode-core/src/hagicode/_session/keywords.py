@@ -19,9 +19,7 @@ def build_options(
 ) -> tuple[Options, list[PluginOption]]:
     """Also gives the plugin options that are set, and registers their plugins."""
     own = attrs.fields_dict(provider.options)
-    given = keywords.get("plugin_options", getattr(target, "plugin_options", {}))
-    added = normalized("plugin_options", Mapping[str, Any], given)
-    added |= {name: value for name, value in keywords.items() if name not in own}
+    added = keywords["plugin_options"] | {name: value for name, value in keywords.items() if name not in own}
     values = {name: value for name, value in added.items() if value is not None}
     described = _registry.add_option_plugins(manager, values)
     for name in added.keys() - described.keys():

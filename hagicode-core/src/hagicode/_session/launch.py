@@ -16,9 +16,9 @@ from hagicode._contract.seams import Spawn
 from hagicode._errors import ExecutableNotFound, InvalidOption, Unsupported
 from hagicode._options import McpServer, Options
 from hagicode._process.discovery import find_executable, install_folder
-from hagicode._process.environment import resolve_environment
+from hagicode._process.environment import resolve_environment, search_environment
 from hagicode._process.scratch import make_scratch, remove_scratch, temporary_root
-from hagicode._session.setup import Setup, search_environment
+from hagicode._session.setup import Setup
 from hagicode._session.supervisor import Supervisor
 
 log = logging.getLogger("hagicode")
@@ -94,7 +94,7 @@ def _loopback_ports(server: McpServer) -> Iterator[int]:
 
 
 def _located(spawn: Spawn, options: Options) -> Spawn:
-    if (found := find_executable(spawn.argv[0], env=search_environment(options))) is None:
+    if (found := find_executable(spawn.argv[0], env=search_environment(options.env))) is None:
         raise ExecutableNotFound(f"A plugin starts the CLI with {spawn.argv[0]!r}, which was not found. Install it.")
     return attrs.evolve(spawn, argv=(str(found), *spawn.argv[1:]))
 
@@ -123,7 +123,7 @@ async def _with_host_tools(setup: Setup, options: Options, tools: Sequence[HostT
 
 def _locate(setup: Setup, command: Command) -> Path:
     name, provider = command.executable or "", setup.provider
-    if found := find_executable(name, env=search_environment(setup.options)):
+    if found := find_executable(name, env=search_environment(setup.options.env)):
         return found
     if name in provider.executables and provider.install and not setup.options.executable:
         remedy = f"Install it ({provider.install.hint}), or give its path as `executable`."
@@ -136,7 +136,7 @@ def _reach_neighbours(executable: Path, env: dict[str, str], options: Options) -
     """A CLI found off PATH is often a script for the node beside it."""
     folders = env.get("PATH", os.defpath).split(os.pathsep)
     home = str(executable.parent)
-    if executable.parent == install_folder(search_environment(options)) / "bin":
+    if executable.parent == install_folder(search_environment(options.env)) / "bin":
         env["PATH"] = os.pathsep.join([home, *folders])  # That node is the tested one.
     elif home not in folders and "PATH" not in options.env:
         env["PATH"] = os.pathsep.join([*folders, home])

@@ -1,24 +1,21 @@
 """Turns a call's arguments into a provider, checked options and a plugin manager. Starts nothing."""
 
-from collections import ChainMap
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
-import pluggy
 
-from hagicode import _registry
 from hagicode._contract.extras import HOST_SERVER, HostTool, OutputType
-from hagicode._contract.hooks import hookimpl
-from hagicode._contract.provider import Capability, Command, Provider
+from hagicode._contract.provider import Capability, Command
 from hagicode._contract.wire import Mapped
 from hagicode._errors import InvalidOption, Unsupported
+from hagicode._option_fields import normalized
 from hagicode._options import Options
-from hagicode._process.discovery import find_executable
-from hagicode._process.environment import host_environment, resolve_environment
+from hagicode._process.environment import resolve_environment
 from hagicode._prompt import ImageSource, Prompt, load_image
 from hagicode._secrets import keys_in, secrets_in
+from hagicode._session.assembly import assemble
 from hagicode._session.diagnostics import Diagnostics
 from hagicode._session.keywords import build_options
 from hagicode._wire.values import Frame
@@ -37,42 +34,20 @@ _NEEDED_CAPABILITY: dict[str, Capability] = {
 _COLLECTIONS = ("extra_args", "env", "mcp_servers", "tools", "plugins", "plugin_options")
 
 
-def search_environment(options: Options) -> Mapping[str, str]:
-    """The host's PATH and home are searched also for a CLI that starts from an empty environment."""
-    given = resolve_environment(options.env, inherit=False)
-    return ChainMap(given, host_environment())  # type: ignore[arg-type]  # It is only read, and a copy is costly.
-
-
-class _NameTheExecutable:
-    @hookimpl(wrapper=True, trylast=True)
-    def build_command(self, options: Options, provider: Provider) -> Generator[None, Command | None, Command | None]:
-        command = yield
-        if command is None or command.executable:
-            return command
-        names = [options.executable] if options.executable else provider.executables
-        if not names:
-            raise InvalidOption(f"{provider.name} has no program of its own; name one with `executable`.")
-        found = find_executable(*names, env=search_environment(options))
-        return attrs.evolve(command, executable=str(found or names[0]))
-
-
 class Setup:
     def __init__(self, target: str | Options, keywords: Mapping[str, Any]) -> None:
         keywords = {name: value for name, value in keywords.items() if value is not None or name not in _COLLECTIONS}
         name = target.provider if isinstance(target, Options) else target
         if not isinstance(name, str):
             raise InvalidOption("The first argument is a provider's name, or an instance of its own options class.")
-        plugins = Options(plugins=keywords.get("plugins", getattr(target, "plugins", ()))).plugins
-        self.provider, manager = _registry.load_provider(name, plugins)
-        self.warnings = _registry.add_installed_plugins(manager)
-        for plugin in (_NameTheExecutable(), *plugins):
-            if not _registry.is_provider(plugin) and not manager.is_registered(plugin):
-                try:
-                    _registry.register(manager, plugin)
-                except pluggy.PluginValidationError as error:
-                    raise InvalidOption(f"A plugin in `plugins` is not valid: {' '.join(str(error).split())}") from None
-        self.hook = manager.hook
-        self.options, self._in_use = build_options(self.provider, manager, target, keywords)
+        plugins = normalized("plugins", Sequence[object], keywords.get("plugins", getattr(target, "plugins", ())))
+        given = keywords.get("plugin_options", getattr(target, "plugin_options", {}))
+        keywords["plugin_options"] = added = normalized("plugin_options", Mapping[str, Any], given)
+        named = [name for name, value in (*keywords.items(), *added.items()) if value is not None]
+        self.provider, assembly = assemble(name, plugins, named)
+        self.hook, self.warnings = assembly.manager.hook, assembly.warnings
+        self.options, self._in_use = build_options(self.provider, assembly.manager, target, keywords)
+        assembly.share()
         if granted := [capability for option in self._in_use for capability in option.grants]:
             self.provider = attrs.evolve(self.provider, capabilities=self.provider.capabilities.union(granted))
         for adjust in filter(None, [option.adjust for option in self._in_use]):
