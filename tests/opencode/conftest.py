@@ -1,5 +1,9 @@
+import json
+
 import attrs
 import pytest
+
+from hagicode_testing import Say
 
 TOOLS_OF_LINE_1 = {
     "shell": lambda command: ("bash", {"command": command}),
@@ -15,3 +19,19 @@ def agent(agent, request):
     if getattr(request.cls, "command", None) == "opencode1":
         agent.offline = attrs.evolve(agent.offline, **TOOLS_OF_LINE_1)
     return agent
+
+
+@pytest.fixture
+def configure(agent):
+    """Replaces settings in the user's own opencode.json."""
+    path = agent.home / ".config/opencode/opencode.json"
+    return lambda **settings: path.write_text(json.dumps(json.loads(path.read_text()) | settings))
+
+
+@pytest.fixture
+def small_context(agent, configure):
+    """A reply that reports 200,000 tokens brings on compaction. 2.x wants its own headings in the summary."""
+    provider = json.loads(agent.offline.files[".config/opencode/opencode.json"])["provider"]
+    provider["offline"]["models"]["scripted"]["limit"]["context"] = 200_000
+    configure(provider=provider)
+    agent.script("You MUST summarize", Say("## Objective\n- A summary."))

@@ -96,6 +96,14 @@ class BothLines:
         assert not (agent.project / "made").exists()
 
     @pytest.mark.real
+    async def test_an_odd_folder_behind_a_link(self, agent, attach):
+        (folder := agent.project / "My%20Project").mkdir()
+        (link := agent.project / "link").symlink_to(folder)
+        prompt = agent.script("Write it.", agent.write(link / "made", "x"), Say("Done."))
+        assert (await hagicode.run("opencode", prompt, **attach(cwd=link, permissions="edits"))).text == "Done."
+        assert (folder / "made").exists()
+
+    @pytest.mark.real
     async def test_two_sessions_share_a_server(self, agent, attach):
         heard = {}
 

@@ -9,6 +9,17 @@ from hagicode_testing.conformance import Conformance
 
 class BothLines(Conformance):
     provider = "opencode"
+    default_model = "opencode/big-pickle"
+
+    def with_default_model(self, agent):
+        """With no login and no model named, both lines pick a free model of OpenCode's own service."""
+        endpoint = {"options": {"baseURL": f"{agent.model.url}/v1"}}
+        (agent.home / ".config/opencode/opencode.json").write_text(json.dumps({"provider": {"opencode": endpoint}}))
+        return {}
+
+    async def test_ending_with_a_full_context(self, agent, note, small_context):
+        await super().test_ending_with_a_full_context(agent, note)
+        assert not agent.is_real or any("<template>" in request.text for request in agent.model.requests)
 
     def unknown_id(self):
         return f"ses_{uuid.uuid4()}"

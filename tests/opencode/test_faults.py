@@ -2,6 +2,7 @@
 
 import contextlib
 import http.server
+import json
 import socket
 import threading
 import time
@@ -154,3 +155,15 @@ class TestLine2(BothLines):
 
 class TestLine1(BothLines):
     command = "opencode1"
+
+    async def test_a_reply_that_is_first_announced_as_completed(self, agent, transcripts, tmp_path):
+        """A busy server writes an event out late, and by then the message in it has changed."""
+        entries = [json.loads(line) for line in (transcripts / "text.jsonl").read_text().splitlines()]
+        frames = [entry["data"] for entry in entries if entry.get("dir") == "out"]
+        messages = [frame["properties"]["info"] for frame in frames if frame["type"] == "message.updated"]
+        first, *_, last = [message for message in messages if message["role"] == "assistant"]
+        first.update(last)
+        (tmp_path / "late.jsonl").write_text("\n".join(map(json.dumps, entries)))
+        with agent.replaying(tmp_path / "late.jsonl"):
+            result = await agent.run(GREETING)
+        assert result.stop_reason == "end" and "finale" in result.text

@@ -40,11 +40,6 @@ def of(kind, events):
     return [event for event in events if isinstance(event, kind)]
 
 
-def configure(agent, /, **settings):
-    path = agent.home / ".config/opencode/opencode.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | settings))
-
-
 async def assert_beat_stopped(agent):
     if agent.is_real:
         size = (agent.project / "beat").stat().st_size
@@ -74,8 +69,8 @@ class BothLines:
             assert turn.result.status == "cancelled"
             await assert_beat_stopped(agent)
 
-    async def test_the_users_denials_hold(self, agent):
-        configure(agent, permission={"bash": {"*": "allow", "touch forbidden": "deny"}})
+    async def test_the_users_denials_hold(self, agent, configure):
+        configure(permission={"bash": {"*": "allow", "touch forbidden": "deny"}})
         job = agent.script("Do the side job.", agent.shell("touch forbidden"), Say("Child done."))
         steps = agent.shell("touch forbidden"), agent.subagent(job), agent.shell("touch fine"), Say("Done.")
         events = await agent.events(agent.script("Try.", *steps), on_permission=lambda request: True)
@@ -116,10 +111,10 @@ class BothLines:
             await agent.run("Hello.", model="offline/absent")
         assert failure.value.result.error.kind == "model" and "    at " not in str(failure.value)
 
-    async def test_agent_and_variant(self, agent):
+    async def test_agent_and_variant(self, agent, configure):
         provider = json.loads(agent.offline.files[".config/opencode/opencode.json"])["provider"]
         provider["offline"]["models"]["other"]["variants"] = {"deep": {"reasoningEffort": "high"}}
-        configure(agent, provider=provider, agent={"poet": {"mode": "primary", "prompt": "Answer in verse."}})
+        configure(provider=provider, agent={"poet": {"mode": "primary", "prompt": "Answer in verse."}})
         prompt = agent.script("Begin.", Say("Begun."))
         assert (await agent.run(prompt, agent="poet", model="offline/other", variant="deep")).text == "Begun."
         if agent.is_real:
@@ -217,8 +212,8 @@ class TestLine1(BothLines):
         assert of(PlanUpdate, events) == [PlanUpdate((PlanStep("Look", "in_progress"),))]
         assert "".join(update.output for update in of(ToolUpdate, events)) == "one\ntwo\n"
 
-    async def test_a_subagent_that_would_not_ask(self, agent):
-        configure(agent, agent={"general": {"permission": {"bash": "allow"}}})
+    async def test_a_subagent_that_would_not_ask(self, agent, configure):
+        configure(agent={"general": {"permission": {"bash": "allow"}}})
         job = agent.script("Do the side job.", agent.shell("touch made"), Say("Child done."))
         events = await agent.events(agent.script("Delegate.", agent.subagent(job), Say("Done.")))
         assert [(asked.tool, asked.kind) for asked in of(PermissionRequest, events)] == [("task", "execute")]

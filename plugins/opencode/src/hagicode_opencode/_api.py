@@ -12,7 +12,7 @@ import attrs
 from hagicode import InvalidOption, McpServer, Unsupported
 from hagicode.plugin import Failure, Frame, Prompt, as_dict, as_str
 from hagicode_opencode._options import SESSION_ID
-from hagicode_opencode._rules import Rule
+from hagicode_opencode._rules import Rule, restricts_paths
 from hagicode_opencode._state import State
 
 _MENTION = re.compile(r"(?<!\S)@(\S+?)[.,;:!?)]*(?!\S)")
@@ -29,6 +29,7 @@ class AgentInfo:
     mode: str
     hidden: bool
     rules: Sequence[Rule]
+    steps: int | None
 
 
 @attrs.frozen
@@ -43,13 +44,16 @@ class Api(abc.ABC):
     probe: ClassVar[str]
     """Answers with the version. The other line answers it with a web page."""
     events: ClassVar[str]
-    directory_parameter: ClassVar[str]
     mcp_delay: ClassVar[float] = 0
     """Seconds from an MCP server's connection until the model is offered its tools."""
 
     def __init__(self, send: Callable[[Frame], Awaitable[Response]], state: State) -> None:
         self.send, self.state, self.options = send, state, state.options
         self.directory = str(self.options.workdir)
+
+    @abc.abstractmethod
+    def query(self) -> dict[str, str]:
+        """Names the folder in every request."""
 
     @abc.abstractmethod
     async def open_session(self) -> str:
@@ -86,6 +90,12 @@ class Api(abc.ABC):
             raise InvalidOption(f"This OpenCode conversation belongs to {directory}. Give that folder as `cwd`.")
 
     def choose_agent(self, agents: Sequence[AgentInfo], earlier: object = None) -> AgentInfo:
+        agent = self._find_agent(agents, earlier)
+        self.state.step_limit = agent.steps
+        self.state.has_path_rules = restricts_paths(rule for other in agents for rule in other.rules)
+        return agent
+
+    def _find_agent(self, agents: Sequence[AgentInfo], earlier: object) -> AgentInfo:
         """Both lines list the default agent first."""
         offered = [agent for agent in agents if agent.mode != "subagent" and not agent.hidden]
         by_name = {agent.name: agent for agent in agents}

@@ -42,6 +42,7 @@ def serve_command(options: OpenCodeOptions) -> Command:
         PASSWORD: options.password or secrets.token_urlsafe(24),
         USERNAME: None,
         "OPENCODE_PASSWORD": None,  # 2.x would prefer it to ours.
+        "PWD": str(options.workdir),  # An inherited one would have commands name the folder through a link.
     }
     if options.permissions != "allow":
         env["OPENCODE_PERMISSION"] = json.dumps(_given_permissions(options) | dict.fromkeys(SUBAGENT_GATES, "ask"))

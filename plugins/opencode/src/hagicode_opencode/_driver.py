@@ -43,7 +43,7 @@ class OpenCodeDriver(Driver[OpenCodeOptions, State]):
         self._http = Http(self.wire, url, options.username or env.get(USERNAME) or "opencode", password)
         self._api = api = (await self._recognise())(self._send, self.state)
         self.state.line = api.line
-        self._http.query = {api.directory_parameter: api.directory}
+        self._http.query = api.query()
         self.wire.start(lambda: self._http.listen(request("GET", api.events), self._on_event))
         await self._connected.wait()
         self.state.session = await api.open_session()

@@ -52,7 +52,7 @@ class Http:
     def __init__(self, wire: Wire, url: str, username: str, password: str | None) -> None:
         self.url, self._wire = url, wire
         self.query: dict[str, str] = {}
-        """Goes with every request."""
+        """Goes with every request that has none of its own."""
         self._numbers = itertools.count()
         address = httpx.URL(url)
         self._client = httpx.AsyncClient(
@@ -104,7 +104,7 @@ class Http:
     def _build(self, frame: Frame) -> tuple[int, httpx.Request]:
         method, path, body = frame["method"], frame["path"], frame["body"]
         number = next(self._numbers)
-        url = httpx.URL(path).copy_merge_params(self.query)
+        url = httpx.URL(path).copy_merge_params(frame.get("query", self.query))
         seen = {"id": number, "method": method, "path": url.path, "query": dict(url.params), "body": body}
         self._wire.record("request", seen)
         return number, self._client.build_request(method, url, content=None if body is None else json.dumps(body))

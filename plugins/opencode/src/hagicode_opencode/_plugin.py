@@ -1,7 +1,7 @@
 """The hooks."""
 
 from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl
-from hagicode_opencode import _v1_mapper, _v2_mapper
+from hagicode_opencode import _v1_mapper, _v1_requests, _v2_mapper, _v2_requests
 from hagicode_opencode._command import check_attachable, serve_command
 from hagicode_opencode._driver import OpenCodeDriver
 from hagicode_opencode._offline import offline
@@ -32,6 +32,7 @@ def describe_provider() -> Provider:
             "steer",
             "thoughts",
             "usage",
+            "stop_reason",
         },
         limits={
             "permissions": "OpenCode 1.x does not ask about a command that is only a redirection, such as `> file`.",
@@ -68,4 +69,4 @@ def map_event(frame: Frame, state: State) -> list[Mapped]:
 def handle_question(request: Request, answer: Answer, state: State) -> list[Frame]:
     if (asked := state.asked.pop(request.id, None)) is None:
         return []
-    return [(_v2_mapper.reply if state.line == 2 else _v1_mapper.reply)(request, asked, answer)]
+    return [(_v2_requests.reply if state.line == 2 else _v1_requests.reply)(request, asked, answer)]

@@ -1,10 +1,12 @@
 """Permission rules that make OpenCode ask. Left alone it runs everything, and the last rule that matches wins."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 _OUTSIDE = "external_directory"
+_IN_ANY_FOLDER = re.compile(r"\*+/?[^/]*")
 _ON_BOTH_LINES = ("edit", "webfetch", "websearch", "*_*")  # An MCP tool is named SERVER_TOOL.
 GATES_1 = ("bash", *_ON_BOTH_LINES)
 GATES_2 = ("shell", "execute", *_ON_BOTH_LINES)
@@ -47,6 +49,12 @@ def acts_unasked(own: Sequence[Rule], gates: Iterable[str]) -> bool:
 def is_denied(own: Sequence[Rule], action: str, resource: str) -> bool:
     effects = [rule.effect for rule in own if fnmatchcase(action, rule.action) and fnmatchcase(resource, rule.resource)]
     return effects[-1:] == ["deny"]
+
+
+def restricts_paths(rules: Iterable[Rule]) -> bool:
+    """Whether a rule holds back files by where they are, as `secrets/*` does and `**/*.env` does not."""
+    on_files = (rule for rule in rules if any(fnmatchcase(action, rule.action) for action in ("read", "edit")))
+    return any(rule.effect != "allow" and not _IN_ANY_FOLDER.fullmatch(rule.resource) for rule in on_files)
 
 
 def _within(gate: str, rules: Iterable[Rule]) -> Iterator[Rule]:

@@ -7,7 +7,7 @@ import attrs
 from attrs import field
 
 from hagicode import TurnError
-from hagicode.plugin import Frame, as_dict, as_str
+from hagicode.plugin import Frame, StopReason, as_dict, as_str
 from hagicode_opencode._options import OpenCodeOptions
 
 # Events about the server, its catalogues and the workspace, by the first word of their type.
@@ -45,9 +45,20 @@ class Turn:
     started: bool = False
     stopping: bool = False
     error: TurnError | None = None
+    stop_reason: StopReason | None = None  # That of the error.
+    steps: int = 0  # Model calls, as OpenCode counts them against the agent's limit.
+    finish: str = ""  # How the latest reply ended.
+    has_called: bool = False  # The latest reply calls a tool, so another follows whatever its finish.
+    is_settled: bool = False  # Our latest prompt has had its last reply.
     inbox: list[str] = field(factory=list)  # 2.x: our prompts that wait in the server.
+    jobs: set[str] = field(factory=set)  # 2.x: the commands and subagents that this turn started.
+    late_news: set[str] = field(factory=set)  # 2.x: waiting reports of other turns' jobs.
+    goes_on: bool = False  # 2.x: the next reply continues one that was cut off or broken.
+    could_not_compact: bool = False  # 2.x
     reply: str | None = None  # 1.x: the assistant message that is being written.
     answered: bool = False  # 1.x: there has been such a message.
+    askers: set[str] = field(factory=set)  # 1.x: our latest prompt, and OpenCode's own since.
+    is_aside: bool = False  # 1.x: the latest message came after the answer, at OpenCode's own prompting.
     retire: bool = False  # 1.x: events of this turn may follow its end.
 
 
@@ -57,13 +68,16 @@ class State:
     line: int = 2
     session: str = ""
     turn: Turn | None = None
+    step_limit: int | None = None
+    has_path_rules: bool = False  # The user restricts files by folder, and another name for it would slip past.
     children: dict[str, str] = field(factory=dict)  # A subagent's session, and the call that runs it.
     calls: dict[str, Call] = field(factory=dict)
     asked: dict[str, Asked] = field(factory=dict)
     streamed: dict[str, int] = field(factory=dict)  # Characters delivered, for each piece of text.
     thoughts: set[str] = field(factory=set)  # 1.x: the pieces that are reasoning.
     speaking: set[str] = field(factory=set)  # 1.x: open assistant messages.
-    prompts: set[str] = field(factory=set)  # 1.x: user messages, which are announced again and again.
+    messages: set[str] = field(factory=set)  # 1.x: all so far, since each is announced again and again.
+    drafts: dict[str, list[str]] = field(factory=dict)  # 1.x: what a retry would void of each subagent's speech.
     busy_children: set[str] = field(factory=set)  # 2.x, where they can run in the background.
     shells: dict[str, bool] = field(factory=dict)  # 2.x: running commands, and whether each outlived its call.
     working: bool = False  # 2.x: the agent runs, perhaps outside a turn.

@@ -3,22 +3,27 @@
 from collections.abc import Sequence
 
 from hagicode import Unsupported
-from hagicode.plugin import Frame, Prompt, as_dict, as_dicts, as_list, as_str
+from hagicode.plugin import HOST_SERVER, Frame, Prompt, as_dict, as_dicts, as_int, as_list, as_str
 from hagicode_opencode._api import AgentInfo, Api
+from hagicode_opencode._folders import as_line_1_reads, for_line_1
 from hagicode_opencode._rules import GATES_1, Rule, acts_unasked, asking, is_denied
 from hagicode_opencode._state import request
-from hagicode_opencode._v1_mapper import abort, refusal
+from hagicode_opencode._v1_mapper import abort
+from hagicode_opencode._v1_requests import refusal
 
 _RULE_KEYS = ("permission", "pattern", "action")
+_LONGEST_TIMER_MS = 2**31 - 1
 
 
 class Api1(Api):
     line = 1
     probe = "/global/health"
     events = "/event"
-    directory_parameter = "directory"
 
     _agent: str
+
+    def query(self) -> dict[str, str]:
+        return {"directory": for_line_1(self.directory)}
 
     async def open_session(self) -> str:
         options, session = self.options, {}
@@ -26,13 +31,15 @@ class Api1(Api):
             raise Unsupported("OpenCode 1.x chooses its own ids. Leave out `session_id`, or use OpenCode 2.")
         if options.resume:
             session = await self.find_session(options.resume, request("GET", "/session/{}", options.resume))
-            self.require_folder(session.get("directory"))
+            self.require_folder(as_line_1_reads(as_str(session.get("directory"))))
         agents = [_agent(item) for item in as_dicts(await self.call(request("GET", "/agent")))]
         agent = self.choose_agent(agents, session.get("agent"))
         self._agent = agent.name
         rules = [dict(zip(_RULE_KEYS, rule, strict=True)) for rule in self._rules(agent, agents)]
         if not options.resume:
-            created = await self.call(request("POST", "/session", body={"title": options.title, "permission": rules}))
+            create = request("POST", "/session", body={"title": options.title, "permission": rules})
+            # The folder is decoded before it is stored, and once more at each prompt.
+            created = await self.call({**create, "query": {"directory": for_line_1(for_line_1(self.directory))}})
             return as_str(as_dict(created).get("id"))
         if rules and as_list(session.get("permission"))[-len(rules) :] != rules:  # An update appends.
             await self.call(request("PATCH", "/session/{}", options.resume, body={"permission": rules}))
@@ -50,6 +57,8 @@ class Api1(Api):
         return {name: as_dict(status) for name, status in as_dict(await self.call(request("GET", "/mcp"))).items()}
 
     def add_mcp(self, name: str, config: Frame) -> Frame:
+        if name == HOST_SERVER and self.options.tools:  # By default a call fails after 60 s.
+            config = {**config, "timeout": _LONGEST_TIMER_MS}
         return request("POST", "/mcp", body={"name": name, "config": config})
 
     def remove_mcp(self, name: str) -> Frame:
@@ -78,4 +87,5 @@ class Api1(Api):
 
 def _agent(item: Frame) -> AgentInfo:
     rules = [Rule(*(as_str(rule.get(key)) for key in _RULE_KEYS)) for rule in as_dicts(item.get("permission"))]
-    return AgentInfo(as_str(item.get("name")), as_str(item.get("mode")), item.get("hidden") is True, rules)
+    name, mode = as_str(item.get("name")), as_str(item.get("mode"))
+    return AgentInfo(name, mode, item.get("hidden") is True, rules, as_int(item.get("steps")))

@@ -3,7 +3,7 @@
 import anyio
 
 from hagicode import InvalidOption
-from hagicode.plugin import Frame, Prompt, as_dict, as_dicts, as_str
+from hagicode.plugin import Frame, Prompt, as_dict, as_dicts, as_int, as_str
 from hagicode_opencode._api import AgentInfo, Api, checked
 from hagicode_opencode._rules import GATES_2, Rule, asking
 from hagicode_opencode._state import request
@@ -16,8 +16,10 @@ class Api2(Api):
     line = 2
     probe = "/api/info"
     events = "/api/event"
-    directory_parameter = "location[directory]"
     mcp_delay = 0.3  # 2.2.5 reloads its tools 100 ms after the last change, and sends no event for that.
+
+    def query(self) -> dict[str, str]:
+        return {"location[directory]": self.directory}
 
     async def open_session(self) -> str:
         options = self.options
@@ -105,4 +107,5 @@ class Api2(Api):
 
 def _agent(item: Frame) -> AgentInfo:
     rules = [Rule(*(as_str(rule.get(key)) for key in Rule._fields)) for rule in as_dicts(item.get("permissions"))]
-    return AgentInfo(as_str(item.get("id")), as_str(item.get("mode")), item.get("hidden") is True, rules)
+    name, mode = as_str(item.get("id")), as_str(item.get("mode"))
+    return AgentInfo(name, mode, item.get("hidden") is True, rules, as_int(item.get("steps")))

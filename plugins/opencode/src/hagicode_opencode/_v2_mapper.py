@@ -1,37 +1,34 @@
-"""The events of OpenCode 2.x, and the answers to its requests."""
+"""The events of OpenCode 2.x."""
 
-import os
-from urllib.parse import urlencode
-
-from hagicode import Allow, Deny, Notice, PermissionRequest, Question, QuestionRequest, TurnError, Unrecognized
+from hagicode import Notice, TurnError, Unrecognized
 from hagicode.plugin import (
-    Answer,
     End,
     Frame,
     Mapped,
     NextMessage,
-    Request,
     Send,
+    StopReason,
     as_dict,
-    as_dicts,
     as_int,
-    as_list,
     as_str,
-    choices_of,
     kind_of_status,
-    parse_frame,
     text_of,
 )
 from hagicode_opencode import _mapping
-from hagicode_opencode._state import Asked, Call, State, Turn, request, session_of
+from hagicode_opencode._ending import by_last_reply
+from hagicode_opencode._state import Call, State, Turn, request, session_of
+from hagicode_opencode._v2_requests import form_asked, permission_asked
 
 _USELESS = tuple(
     f"session.{name}"
     for name in """agent. compaction. inbox. instructions. message. metadata. model. permissions reasoning.started
     renamed skill. status step.streamed synthetic text.started tool.input. usage. viewed""".split()  # noqa: SIM905
 )
-_ACTIONS_ON_PATHS = ("edit", "read", "external_directory")
-_DECLINED = "The user did not answer."
+_STOP_REASONS: dict[str, StopReason] = {
+    "output-limit": "token_limit",
+    "provider.content-filter": "refusal",
+    "compaction.failed": "context_limit",
+}
 
 
 def map_event(frame: Frame, state: State) -> list[Mapped]:
@@ -52,14 +49,16 @@ def map_event(frame: Frame, state: State) -> list[Mapped]:
                 state.shells[shell] = True
             return _mapping.finished(state, id, output, kind.endswith("failed"), metadata, parent)
         case "session.step.started":
-            return [] if parent else [NextMessage()]
+            return [_step_started(turn)] if turn and turn.started and not parent else []
         case "session.step.ended" | "session.step.failed":
-            return [_mapping.usage(data)] if turn and turn.started and "tokens" in data else []
+            return _step_ended(kind, data, turn, parent) if turn and turn.started else []
         case "session.inbox.enqueued" | "session.inbox.delivered" | "session.inbox.cancelled":
             return _inbox(kind, data, state, turn) if turn and not parent else []
         case "session.execution.started":
             if parent:
                 state.busy_children.add(session)
+                if turn and turn.started:
+                    turn.jobs.add(session)
             else:
                 state.working = True
             # An interrupt does nothing before the work begins, and the end of background work wakes the agent.
@@ -73,25 +72,33 @@ def map_event(frame: Frame, state: State) -> list[Mapped]:
                 state.children.setdefault(session, session)  # The call's next update names the child.
             return []
         case "shell.created":
-            state.shells[as_str(as_dict(data.get("info")).get("id"))] = False
+            shell = as_str(as_dict(data.get("info")).get("id"))
+            state.shells[shell] = False
+            if turn and turn.started:
+                turn.jobs.add(shell)
             return []
         case "shell.exited" | "shell.deleted":
             state.shells.pop(as_str(data.get("id")), None)
             return []
         case "permission.asked":
-            return [_permission(data, as_str(as_dict(frame.get("location")).get("directory")), state)]
+            return [permission_asked(data, as_str(as_dict(frame.get("location")).get("directory")), state)]
         case "form.created":
-            return [_form(as_dict(data.get("form")), state, parent)]
+            return [form_asked(as_dict(data.get("form")), state, parent)]
         case "permission.replied" | "form.replied" | "form.cancelled":
             return _mapping.settled(state, data.get("requestID") or data.get("id"))
         case "session.retry.scheduled":
             error = as_dict(data.get("error"))
+            if turn and turn.started and not parent:
+                turn.goes_on = True  # What was said stays in the conversation, and the model goes on from it.
             return [Notice("retry", as_str(error.get("message")), status=as_int(error.get("status")), parent_id=parent)]
         case "session.moved":
             directory = as_str(as_dict(data.get("location")).get("directory"))
             return [Notice("warning", f"The agent moved its conversation to {directory}.", parent_id=parent)]
         case "session.compaction.ended":
-            return [Notice("compaction", "The conversation was compacted.", parent_id=parent)]
+            spent = [_mapping.usage(data)] if "tokens" in data else []
+            return [*spent, Notice("compaction", "The conversation was compacted.", parent_id=parent)]
+        case "session.compaction.failed" if turn and turn.started and not parent:
+            turn.could_not_compact = True
     return [] if kind.startswith(_USELESS) else [Unrecognized(frame)]
 
 
@@ -105,10 +112,30 @@ def _text(kind: str, data: Frame, state: State, parent: str | None) -> list[Mapp
     return items
 
 
+def _step_started(turn: Turn) -> NextMessage:
+    continues = turn.goes_on
+    turn.steps += not continues
+    turn.finish, turn.goes_on, turn.has_called, turn.is_settled = "", False, False, False
+    return NextMessage(continues=continues)
+
+
+def _step_ended(kind: str, data: Frame, turn: Turn, parent: str | None) -> list[Mapped]:
+    if not parent:
+        turn.finish = as_str(data.get("finish"))
+        turn.goes_on = turn.finish == "length" and not turn.has_called
+        turn.is_settled = turn.finish == "stop" and not turn.has_called
+        # Only when the endpoint refused the context as too long does a step fail after compaction did.
+        if kind.endswith("failed") and turn.could_not_compact:
+            turn.stop_reason = "context_limit"
+        turn.could_not_compact = False
+    return [_mapping.usage(data)] if "tokens" in data else []
+
+
 def _tool(kind: str, data: Frame, state: State, parent: str | None) -> list[Mapped]:
     id = as_str(data.get("id"))
     if kind == "session.tool.input.started" and state.turn and state.turn.started:
         state.calls[id] = Call(as_str(data.get("name")))  # No later event has the name.
+        state.turn.has_called = state.turn.has_called or not parent
     elif kind == "session.tool.called" and id in state.calls:
         return _mapping.called(id, state.calls[id], data.get("input"), parent)
     elif id in state.calls and state.calls[id].name == "subagent":
@@ -121,9 +148,18 @@ def _tool(kind: str, data: Frame, state: State, parent: str | None) -> list[Mapp
 def _inbox(kind: str, data: Frame, state: State, turn: Turn) -> list[Mapped]:
     id = as_str(data.get("inboxID"))
     if kind.endswith("enqueued"):
-        if as_dict(data.get("item")).get("type") == "user" and len(turn.inbox) < turn.unseen_prompts:
+        item = as_dict(data.get("item"))
+        source = as_dict(as_dict(item.get("payload")).get("metadata"))
+        if item.get("type") == "user" and len(turn.inbox) < turn.unseen_prompts:
             turn.inbox.append(id)
-    elif id in turn.inbox:
+        elif (job := as_str(source.get("shellID") or source.get("childID"))) and job not in turn.jobs:
+            turn.late_news.add(id)
+        return []
+    if id in turn.late_news and kind.endswith("delivered") and turn.is_settled and not turn.unseen_prompts:
+        return _close(by_last_reply(turn, state.step_limit), state, turn)  # The reply to that is part of no turn.
+    if kind.endswith("delivered"):
+        turn.steps, turn.is_settled = 0, False
+    if id in turn.inbox:
         turn.inbox.remove(id)
         turn.unseen_prompts -= 1
         turn.started = turn.started or kind.endswith("delivered")
@@ -137,15 +173,20 @@ def _ended(kind: str, data: Frame, state: State, turn: Turn) -> list[Mapped]:
     if kind.endswith("succeeded"):
         if turn.unseen_prompts:
             return []
-        end = End()
+        end = by_last_reply(turn, state.step_limit)
     elif not turn.started and not turn.inbox:
         return []
     elif kind.endswith("failed"):
-        end = End(_turn_error(as_dict(data.get("error"))))
+        error = as_dict(data.get("error"))
+        end = End(_turn_error(error), stop_reason=_STOP_REASONS.get(as_str(error.get("type")), turn.stop_reason))
     elif data.get("reason") == "shutdown":
         end = End(TurnError("crashed", "The OpenCode server shut down during the turn"), retire=True)
     else:
         end = End(cancelled=True)
+    return _close(end, state, turn)
+
+
+def _close(end: End, state: State, turn: Turn) -> list[Mapped]:
     state.turn = None
     # A prompt that stayed in the inbox would be carried out with the next one.
     items: list[Mapped] = [Send(request("DELETE", "/api/session/{}/inbox/{}", state.session, id)) for id in turn.inbox]
@@ -162,55 +203,5 @@ def _turn_error(error: Frame) -> TurnError:
     return TurnError("rate_limit" if is_limit else kind_of_status(as_int(error.get("status"))), message)
 
 
-def _permission(data: Frame, directory: str, state: State) -> PermissionRequest:
-    action, call_id = as_str(data.get("action")), as_str(as_dict(data.get("source")).get("id"))
-    resources = as_list(data.get("resources")) if action in _ACTIONS_ON_PATHS else []
-    # The agent can move its conversation to another folder, so a relative path need not be inside `cwd`.
-    paths = [os.path.join(directory, as_str(resource)) for resource in resources] if directory else []
-    return _mapping.permission(state, data, action, call_id, paths)
-
-
-def _form(form: Frame, state: State, parent: str | None) -> QuestionRequest:
-    id, fields = as_str(form.get("id")), [field for field in as_dicts(form.get("fields")) if not field.get("hidden")]
-    state.asked[id] = Asked(as_str(form.get("sessionID")), is_question=True, fields=fields)
-    questions = (
-        Question(
-            as_str(field.get("description") or field.get("title") or field.get("key")),
-            as_str(field.get("title")),
-            choices_of(field.get("options")),
-            field.get("type") == "multiselect",
-        )
-        for field in fields
-    )
-    return QuestionRequest(id, tuple(questions), parent_id=parent)
-
-
-def _form_value(field: Frame, labels: tuple[str, ...]) -> object:
-    by_label = {as_str(option.get("label")): as_str(option.get("value")) for option in as_dicts(field.get("options"))}
-    values = [by_label.get(label, label) for label in labels]
-    if field.get("type") == "multiselect":
-        return values
-    return values[0] if field.get("type") == "string" else parse_frame(values[0].lower())
-
-
 def interrupt(session: str) -> Frame:
     return request("POST", "/api/session/{}/interrupt", session)
-
-
-def reply(event: Request, asked: Asked, answer: Answer) -> Frame:
-    """A refusal always has a message: without one the turn would end at once, with no word from the model."""
-    if isinstance(event, PermissionRequest):
-        message = (answer.message if isinstance(answer, Deny) else "") or Deny().message
-        body = {"decision": "once"} if isinstance(answer, Allow) else {"decision": "reject", "message": message}
-        return request("POST", "/api/session/{}/permission/{}/reply", asked.session, event.id, body=body)
-    decline = request(
-        "DELETE", f"/api/session/{{}}/form/{{}}?{urlencode({'message': _DECLINED})}", asked.session, event.id
-    )
-    if not isinstance(answer, dict):
-        return decline
-    values = {
-        as_str(field.get("key")): _form_value(field, answer[question.text])
-        for field, question in zip(asked.fields, event.questions, strict=False)
-        if question.text in answer
-    }
-    return request("POST", "/api/session/{}/form/{}/reply", asked.session, event.id, body={"answer": values})
