@@ -13,6 +13,7 @@ TOKENS_OUT = 7
 
 Finish = Literal["length", "filter"]
 Cut = Literal["drop", "overload"]
+Phase = Literal["commentary", "partial_answer", "final_answer"]
 
 
 @attrs.frozen
@@ -22,6 +23,7 @@ class Say:
     `delay` is the seconds before each piece; `repeat` sends the whole text that many times, each as one piece.
     `finish` ends the reply at the token limit or by a filter, and `cut` breaks its stream after the text. `first` is
     played instead the first time, so that a retry differs. `tokens` is the input that the reply says it used.
+    `phase` labels the text, in the Responses dialect only.
     """
 
     text: str
@@ -32,6 +34,7 @@ class Say:
     cut: Cut | None = attrs.field(default=None, kw_only=True)
     first: "Say | Call | Code | None" = attrs.field(default=None, kw_only=True)
     tokens: int = attrs.field(default=TOKENS_IN, kw_only=True)
+    phase: Phase | None = attrs.field(default=None, kw_only=True)
 
     def _pieces(self, result: str = "") -> list[str]:
         text = self.text.replace("{result}", result)
@@ -47,6 +50,7 @@ class Call:
     say: str = attrs.field(default="", kw_only=True)
     finish: Finish | None = attrs.field(default=None, kw_only=True)
     tokens: int = attrs.field(default=TOKENS_IN, kw_only=True)
+    phase: Phase | None = attrs.field(default=None, kw_only=True)
 
 
 @attrs.frozen
@@ -55,6 +59,7 @@ class Code:
 
     source: str
     say: str = attrs.field(default="", kw_only=True)
+    phase: Phase | None = attrs.field(default=None, kw_only=True)
 
 
 @attrs.frozen
@@ -98,6 +103,7 @@ class Speech:
     finish: Finish | None = None
     cut: Cut | None = None
     tokens: int = TOKENS_IN
+    phase: Phase | None = None
 
     @property
     def text(self) -> str:
@@ -144,11 +150,20 @@ class Scripts:
             case Call() | Code() if not offers_tools:
                 return Speech(["untitled"])
             case Call() as call:
-                return Speech(Say(call.say)._pieces(), call=call, finish=call.finish, tokens=call.tokens)
+                pieces = Say(call.say)._pieces()
+                return Speech(pieces, call=call, finish=call.finish, tokens=call.tokens, phase=call.phase)
             case Code() as code:
-                return Speech(Say(code.say)._pieces(), code=code.source)
+                return Speech(Say(code.say)._pieces(), code=code.source, phase=code.phase)
             case Say() as say:
                 results = [message.text for message in since if message.role == "tool"]
                 pieces = say._pieces(results[-1] if results else "")
-                return Speech(pieces, say.think, delay=say.delay, finish=say.finish, cut=say.cut, tokens=say.tokens)
+                return Speech(
+                    pieces,
+                    say.think,
+                    delay=say.delay,
+                    finish=say.finish,
+                    cut=say.cut,
+                    tokens=say.tokens,
+                    phase=say.phase,
+                )
         raise TypeError(f"{step!r} is not a step of a script")

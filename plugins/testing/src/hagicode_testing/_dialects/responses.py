@@ -20,6 +20,10 @@ def messages(request: Json) -> Iterator[Message]:
         yield Message("user", request["input"])
         return
     for item in request["input"]:
+        if item.get("type") == "agent_message":  # A task or a report from another of Codex's agents.
+            parts = (part.get("text") or part.get("encrypted_content", "") for part in item["content"])
+            yield Message("user", "".join(parts))
+            continue
         role: Any = "tool" if item.get("type", "").endswith("_output") else item.get("role", "assistant")
         yield Message("system" if role == "developer" else role, text_of(item.get("output") or item.get("content")))
 
@@ -39,6 +43,7 @@ def _items(speech: Speech) -> Iterator[Json]:
             "status": "completed",
             "role": "assistant",
             "content": content,
+            **({"phase": speech.phase} if speech.phase else {}),
         }
     if speech.call:
         *group, name = speech.call.tool.rsplit("/", 1)
