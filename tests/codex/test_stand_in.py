@@ -106,3 +106,12 @@ async def test_items_that_come_whole(of):
 )
 async def test_endings_that_are_failures(ending, kind):
     assert (await play(ending=ending))[-1].result.error.kind == kind
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [("cyberPolicy", "refusal"), ("inferenceHookDenied", "blocked"), ("sessionBudgetExceeded", "budget")],
+)
+async def test_codes_that_are_stop_reasons(code, reason):
+    result = (await play(ending={"status": "failed", "error": {"codexErrorInfo": code}}))[-1].result
+    assert (result.status, result.stop_reason) == ("failed", reason)

@@ -11,6 +11,7 @@ from hagicode.plugin import CallFailed, Driver, End, Failure, Prompt, as_dict
 from hagicode_codex._options import CodexOptions
 from hagicode_codex._schema import strict_form
 from hagicode_codex._settings import OWN_ENDPOINT, thread_settings
+from hagicode_codex._speech import Speech
 from hagicode_codex._state import State, Turn
 
 _HELLO = {
@@ -34,7 +35,7 @@ class CodexDriver(Driver[CodexOptions, State]):
         if options.resume:
             await self._resume(options.resume, settings)
         else:
-            await self._call("thread/start", **settings)
+            await self._call("thread/start", **settings, experimentalRawEvents=True)  # To follow scripts.
         if not self.state.thread:
             raise Failure("protocol", "Codex gave the conversation no id")
 
@@ -52,8 +53,10 @@ class CodexDriver(Driver[CodexOptions, State]):
             raise
 
     async def prompt(self, prompt: Prompt) -> None:
-        self.state.turn = Turn()
         params: dict[str, Any] = {}
+        self.state.turn = Turn(settings=params)
+        self.state.turn.speech[self.state.thread] = Speech(keeps_parts=prompt.schema is None)
+        self.state.requests.clear()
         if self.options.resume and self.options.system_prompt:
             # A resumed thread keeps its first instructions. Codex adds this text only when it has changed.
             params["additionalContext"] = {"instructions": {"kind": "application", "value": self.options.system_prompt}}
@@ -77,7 +80,7 @@ class CodexDriver(Driver[CodexOptions, State]):
         state = self.state
         state.turn.stopping = True
         if state.turn.ending is not None:
-            raise Unsupported("Only subagents still run, and they end with the process.")
+            raise Unsupported("Only subagents or questions are left, and they end with the process.")
         with contextlib.suppress(CallFailed):  # The turn may have just ended.
             await self._call("turn/interrupt", threadId=state.thread, turnId=state.turn.id)
         await self._call("thread/backgroundTerminals/clean", threadId=state.thread)  # An interrupt leaves them running.

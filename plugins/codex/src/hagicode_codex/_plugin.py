@@ -41,6 +41,7 @@ def describe_provider() -> Provider:
             "steer",
             "thoughts",
             "usage",
+            "stop_reason",
         },
         limits={
             "session_id": "Codex chooses each conversation's id; keep `result.session_id` and pass it as `resume`.",

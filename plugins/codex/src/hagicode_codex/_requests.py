@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from hagicode import Allow, Notice, PermissionRequest, Question, QuestionRequest, Unrecognized
-from hagicode.plugin import Answer, Frame, Mapped, Request, Send, as_dict, as_dicts, as_str, choices_of
+from hagicode import Allow, Choice, Deny, Notice, PermissionRequest, Question, QuestionRequest, Unrecognized
+from hagicode.plugin import Answer, Frame, Mapped, Request, Send, as_dict, as_dicts, as_list, as_str, choices_of
 from hagicode_codex._state import State
 from hagicode_codex._tools import changed_paths, mcp_name
 
@@ -19,6 +19,8 @@ _COMMAND_FIELDS = ("command", "cwd", "reason", "additionalPermissions", "network
 def map_request(frame: Frame, state: State) -> list[Mapped]:
     params = as_dict(frame.get("params"))
     if request := _request_of(str(frame["id"]), frame["method"], params, state):
+        if isinstance(request, PermissionRequest) and request.tool_call_id in state.turn.strays:
+            return [Send(state.rpc.result(frame["id"], _result(frame, Deny())))]
         state.requests[request.id] = frame
         return [request]
     if frame["method"] == _ELICITATION:
@@ -62,7 +64,29 @@ def _question(asked: dict[str, Any]) -> Question:
     return Question(as_str(asked.get("question")), as_str(asked.get("header")), choices_of(asked.get("options")))
 
 
+def ask_without_waiting(message: dict[str, Any], state: State) -> QuestionRequest:
+    """Codex's own models ask in a message, and work on. The answer is the user's next message."""
+    questions = (
+        Question(as_str(asked.get("title")), options=tuple(Choice(as_str(o)) for o in as_list(asked.get("options"))))
+        for asked in as_dicts(message.get("questions"))
+    )
+    request = QuestionRequest(as_str(message.get("id")), tuple(questions))
+    state.turn.questions.add(request.id)
+    return request
+
+
+def _answer_as_a_message(answers: dict[str, Any], state: State) -> Frame:
+    """`turn/start` steers a turn that still runs, and otherwise starts one."""
+    text = "\n\n".join(f"Question: {question}\nAnswer: {', '.join(given)}" for question, given in answers.items())
+    state.turn.answers_sent += 1
+    params = {"threadId": state.thread, "input": [{"type": "text", "text": text}], **state.turn.settings}
+    return state.rpc.request("turn/start", params)
+
+
 def answer_frames(request: Request, answer: Answer, state: State) -> list[Frame]:
+    if request.id in state.turn.questions:
+        state.turn.questions.remove(request.id)
+        return [_answer_as_a_message(answer, state)] if isinstance(answer, dict) else []
     frame = state.requests.pop(request.id, None)
     return [] if frame is None else [state.rpc.result(frame["id"], _result(frame, answer))]
 

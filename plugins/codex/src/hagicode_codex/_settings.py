@@ -15,6 +15,7 @@ _BASE_CONFIG = {
     "features.default_mode_request_user_input": True,
     "suppress_unstable_features_warning": True,
     "features.goals": False,  # With a goal, Codex starts turns that nobody asked for.
+    "features.code_mode_interrupt": True,  # Or scripts would outlive an interrupt.
 }
 
 

@@ -1,25 +1,47 @@
 """What is remembered about one Codex process."""
 
+from collections import defaultdict
 from typing import Any
 
 import attrs
 from attrs import field
 
 from hagicode import ToolCall, WorkItem
-from hagicode.plugin import End, Frame, JsonRpc
+from hagicode.plugin import End, Frame, JsonRpc, as_str
 from hagicode_codex._options import CodexOptions
+from hagicode_codex._scripts import Scripts
+from hagicode_codex._speech import Speech
 
 
 @attrs.define
 class Turn:
-    """`calls` are the open ones. `ending` is set once the agent has finished, while its subagents may not have."""
+    """One of our turns. A late answer to a question adds another of Codex's, with the same `settings`.
+
+    `id` is Codex's latest. `calls` are the open ones, and `strays` those that an earlier turn's script made.
+    `questions` are open ones that Codex does not wait for, and `answers_sent` counts answers that it has yet to take.
+    `ending` is set once the agent has finished, while its subagents and questions may not have.
+    """
 
     id: str = ""
+    earlier_ids: set[str] = field(factory=set)
+    settings: dict[str, Any] = field(factory=dict)
+    speech: defaultdict[str, Speech] = field(factory=lambda: defaultdict(Speech))
+    thoughts: set[str] = field(factory=set)
     calls: dict[str, ToolCall] = field(factory=dict)
-    streamed: set[str] = field(factory=set)
+    strays: set[str] = field(factory=set)
+    inputs_written: int = 0
+    scripts: Scripts = field(factory=Scripts)
+    questions: set[str] = field(factory=set)
+    answers_sent: int = 0
     work: dict[str, WorkItem] = field(factory=dict)
+    blocked: End | None = None
     stopping: bool = False
     ending: End | None = None
+
+    def move_to(self, id: str) -> None:
+        if id != self.id:
+            self.earlier_ids |= {self.id} - {""}
+            self.id, self.ending = id, None
 
 
 @attrs.define
@@ -37,3 +59,7 @@ class State:
 
     def parent_of(self, thread: str) -> str | None:
         return None if thread == self.thread else self.subagents.get(thread, thread)
+
+    def is_of_an_earlier_turn(self, params: dict[str, Any]) -> bool:
+        turn = as_str(params.get("turnId"))
+        return params.get("threadId") == self.thread and turn != self.turn.id and turn not in self.turn.earlier_ids
