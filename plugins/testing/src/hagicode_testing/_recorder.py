@@ -55,7 +55,8 @@ class Recorder:
         executable = launch.argv[0] if launch.argv else None
         paths = places(launch.cwd, launch.scratch, launch.env, executable)
         names = {path: name for name, path in reversed(paths.items())}
-        any_path = re.compile("|".join(rf"{re.escape(path)}(?!\w)" for path in sorted(names, key=len, reverse=True)))
+        known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+        any_path = re.compile(rf"(?!(?<=<)/\w+>)(?:{known})(?!\w)")  # A closing tag can look like a short home.
         unfinished_line, hostname = "", socket.gethostname()
 
         def anonymous(text: str) -> str:
