@@ -95,3 +95,12 @@ def test_status_text_is_no_speech(stand_in):
     events, result = turn_with(Chatty, stand_in, *map(stand_in.say, ["a", "b", "[busy]", "c"]), stand_in.done)
     assert (events[2], result.text) == (Notice("warning", "[busy]"), "abc")
     assert turn_with(Chatty, stand_in, stand_in.say("[busy]"), stand_in.done)[1].stop_reason == "empty"
+
+
+def test_a_reason_from_a_quirk_keeps_the_agents_own_words(stand_in):
+    class Knowing(Quirks):
+        def end(self, end, ending):
+            return attrs.evolve(end, stop_reason="context_limit")
+
+    _, result = turn_with(Knowing, stand_in, {"error": {"code": -32603, "message": "Compaction failed"}})
+    assert (result.stop_reason, result.error.message) == ("context_limit", "Compaction failed")

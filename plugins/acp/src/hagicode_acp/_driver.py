@@ -52,6 +52,7 @@ class AcpDriver(Driver[AcpOptions, State]):
             raise Unsupported("This agent does not take images. Leave them out.")
         if anyio.current_time() < self._rested_at:
             await anyio.sleep_until(self._rested_at)
+        await self.state.quirks.ready()
         literal = self.state.quirks.literal(prompt.text)
         text = prompt.text if prompt.interpret else literal
         blocks: list[Frame] = [{"type": "text", "text": text}] if text else []

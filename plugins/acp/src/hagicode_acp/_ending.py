@@ -38,7 +38,9 @@ def map_ending(reply: Reply, turn: Turn, state: State) -> list[Mapped]:
             is_command=turn.is_command,
             is_empty=usual.error == _EMPTY,
         )
-        end = _with_reason(state.quirks.end(usual, ending), usual)
+        end = state.quirks.end(usual, ending)
+        if reply.error is None:
+            end = _with_reason(end, usual)
     has_failed = end.error is not None or end.stop_reason not in (None, "end")
     items = withdraw(state, lambda request: True, timed_out=state.quirks.request_seconds is not None)
     if turn.held and not has_failed:

@@ -103,6 +103,9 @@ class Quirks(Generic[OptionsT]):
         """Whether a resume that gave `result` found the conversation. May `call` the agent, and raise."""
         return True
 
+    async def ready(self) -> None:
+        """Returns when the agent can take the next prompt."""
+
     def literal(self, text: str) -> str:
         """The prompt in a form that the agent passes to its model as text."""
         # Agents trim spaces before they look for a command, but not a zero-width one.
@@ -140,7 +143,7 @@ class Quirks(Generic[OptionsT]):
     def end(self, end: End, ending: Ending) -> End:
         """Corrects the end of a turn that was not cancelled.
 
-        A new `stop_reason` beside the old `error` gets the core's words.
+        A new `stop_reason` beside the old `error` gets the core's words, unless that error is the agent's own.
         """
         return end
 
