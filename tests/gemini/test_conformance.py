@@ -1,13 +1,37 @@
 import json
 
+import pytest
 from acp_stand_ins import AsksAboutMcpTools, ChangesFiles
 
+from hagicode_testing import Say
 from hagicode_testing.conformance import Conformance
 
 
 class TestGemini(Conformance, ChangesFiles, AsksAboutMcpTools):
     provider = "gemini"
     file_tools = ("read_file", "replace", "file_path", {"instruction": "Change the word."})
+    default_model = "gemini-3.1-pro-preview-customtools"  # What its own choice, `auto`, comes to.
+
+    def untold(self, agent):
+        # Its ACP layer drops the finish reason of a reply that has text, and its log does not show it.
+        return "token_limit", "refusal", "continued"
+
+    def with_default_model(self, agent):
+        return {"env": {"GEMINI_MODEL": None}}
+
+    @pytest.mark.parametrize("folder", ["odd_name", "link", "percent"])
+    async def test_folder(self, agent, folder):
+        """Gemini's file tools take `My%20Project` for `My Project`."""
+        if folder == "link":
+            return await super().test_folder(agent, folder)
+        is_misread = folder == "percent"
+        (cwd := agent.project / ("My%20Project" if is_misread else "My Project #1 é")).mkdir()
+        prompt = agent.script("Write here.", agent.write(cwd / "note.txt", "x"), Say("Done."))
+        events = await agent.events(prompt, cwd=cwd, permissions="edits")
+        assert [event.is_error for event in events if event.type == "tool.completed"] == [is_misread]
+        assert any(event.type == "notice" and "percent signs" in event.message for event in events) is is_misread
+        if agent.is_real:
+            assert list(agent.project.rglob("note.txt")) == ([] if is_misread else [cwd / "note.txt"])
 
     async def test_interpret(self, agent):
         result = await agent.run("/help", interpret=True)

@@ -1,33 +1,17 @@
 """Gemini CLI, as `gemini --acp`."""
 
-import re
-
-import attrs
+import os
 
 from hagicode import Unsupported
-from hagicode.plugin import Command, Install, Provider, as_dict, as_str, hookimpl, refuse_flags
-from hagicode_acp import Quirks, Tool, handle_question, map_event, over_acp
+from hagicode.plugin import Command, Install, Provider, hookimpl, refuse_flags
+from hagicode_acp import handle_question, map_event, over_acp
 from hagicode_gemini._offline import offline
 from hagicode_gemini._options import GeminiOptions
+from hagicode_gemini._quirks import Gemini
 
 __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 
-
-class Gemini(Quirks[GeminiOptions]):
-    modes = ("default",)
-    command_marks = "/$"
-
-    def opening(self, text: str) -> str:
-        return "" if re.fullmatch(r"\[MODE_UPDATE\] \w+", text) else text
-
-    def tool(self, tool: Tool) -> Tool:
-        name = as_str(tool.raw.get("toolCallId")).rpartition("__")[0] or tool.name
-        mcp = as_dict(as_dict(as_dict(tool.raw.get("_meta")).get("gemini-cli")).get("mcp"))
-        # Gemini 0.72 sends no input; a command is the title.
-        shown = {"command" if tool.kind == "execute" else "description": as_str(tool.raw.get("title"))}
-        return attrs.evolve(
-            tool, name=name, input=tool.input or shown, mcp_server=as_str(mcp.get("server_name")) or None
-        )
+_DEBUG_LOG = "GEMINI_DEBUG_LOG_FILE"
 
 
 @hookimpl
@@ -41,15 +25,21 @@ def describe_provider() -> Provider:
         capabilities={"trust_project", "images", "interpret", "usage"},
         limits={
             "mcp_servers": "They need `trust_project=True`.",
-            "tools": "They need `trust_project=True`.",
+            "tools": "They need `trust_project=True`, and Gemini ends a call after 10 minutes.",
             "questions": "Gemini offers its model no question tool over ACP.",
             "interpret": "Commands run, but `@path` stays text.",
+            "stop_reason": "Gemini gives no sign that a reply with some text was cut off or filtered.",
         },
         install=Install("npm", ["@google/gemini-cli@0.72.0"], "0.72.0"),
         settings_paths=[".gemini", ".env"],
+        maps_stderr=True,
         offline=offline,
     )
     return over_acp(provider, Gemini)
+
+
+def _has_debug_log(options: GeminiOptions) -> bool:
+    return _DEBUG_LOG in options.env or (options.inherit_env and _DEBUG_LOG in os.environ)
 
 
 @hookimpl
@@ -63,4 +53,6 @@ def build_command(options: GeminiOptions) -> Command:
     env = {"GEMINI_API_KEY": options.auth_token} if options.auth_token else {}
     if options.trust_project is not None:
         env["GEMINI_CLI_TRUST_WORKSPACE"] = str(options.trust_project).lower()
+    if options.mcp_servers and os.name == "posix" and not _has_debug_log(options):
+        env[_DEBUG_LOG] = "/dev/stderr"  # Only this log tells of an MCP server that did not start.
     return Command(["--acp", *options.extra_args], env)
