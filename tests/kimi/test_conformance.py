@@ -7,6 +7,17 @@ from hagicode_testing.conformance import Conformance
 class TestKimi(Conformance, ChangesFiles, AsksAboutMcpTools):
     provider = "kimi"
     file_tools = ("Read", "Edit", "path", {})
+    default_model = "kimi-code/kimi-for-coding"
+
+    def with_default_model(self, agent):
+        """The entries that `kimi login` writes, with a key in the place of the login."""
+        with (agent.home / ".kimi-code/config.toml").open("a") as config:
+            config.write(
+                f'[providers.own]\ntype = "kimi"\nbase_url = "{agent.model.url}/v1"\napi_key = "not-a-key"\n'
+                f'[models."{self.default_model}"]\nprovider = "own"\nmodel = "kimi-for-coding"\n'
+                "max_context_size = 262144\n"
+            )
+        return {"model": self.default_model}
 
     async def test_interpret(self, agent):
         result = await agent.run("/help", interpret=True)

@@ -28,7 +28,7 @@ def _ask(question: Question) -> ToolUse:
 
 def offline(url: str, home: Path) -> Offline:
     return Offline(
-        env={"KIMI_DISABLE_TELEMETRY": "1", "KIMI_CODE_NO_AUTO_UPDATE": "1"},
+        env={"KIMI_DISABLE_TELEMETRY": "1", "KIMI_CODE_NO_AUTO_UPDATE": "1", "KIMI_LOOP_MAX_ATTEMPTS_PER_STEP": "2"},
         files={".kimi-code/config.toml": _CONFIG.format(url=url) + _MODEL.format("scripted") + _MODEL.format("other")},
         shell=lambda command: ("Bash", {"command": command}),
         write=lambda path, content: ("Write", {"path": path, "content": content}),
