@@ -1,5 +1,8 @@
+import sys
+
 from acp_stand_ins import ChangesFiles
 
+from hagicode import McpServer, Notice
 from hagicode_testing import Say
 from hagicode_testing.conformance import Conformance
 
@@ -7,6 +10,20 @@ from hagicode_testing.conformance import Conformance
 class TestReasonix(Conformance, ChangesFiles):
     provider = "reasonix"
     file_tools = ("read_file", "edit_file", "path", {})
+    default_model = "deepseek/deepseek-v4-flash"
+
+    def with_default_model(self, agent):
+        config = agent.home / ".reasonix/config.toml"
+        config.write_text(config.read_text().replace("offline", "deepseek").replace("scripted", "deepseek-v4-flash"))
+        return {}
+
+    async def test_ending_of_an_mcp_server(self, agent, note):
+        """Reasonix does not say which server it was."""
+        server = McpServer(command=sys.executable, args=["-c", "raise SystemExit(3)"])
+        events = await agent.events(agent.script("Carry on.", Say("Carried on.")), mcp_servers={"stillborn": server})
+        note("notice")
+        assert Notice("warning", "An MCP server failed to start.") in events
+        assert events[-1].result.text == "Carried on."
 
     async def test_interpret(self, agent):
         (agent.project / ".reasonix/commands").mkdir(parents=True)
