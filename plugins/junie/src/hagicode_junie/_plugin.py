@@ -45,7 +45,10 @@ def describe_provider() -> Provider:
         executables=["junie", "junie-cli"],
         options=JunieOptions,
         capabilities={"questions", "images", "interpret", "usage"},
-        limits={"permissions": "What Junie's own allowlist names runs unasked."},
+        limits={
+            "permissions": "What Junie's own allowlist names runs unasked.",
+            "stop_reason": "It is not known whether Junie tells a cut-off reply from a whole one.",
+        },
         caveat="Not run against the real CLI.",
         install=Install("manual", ["see JetBrains' own instructions for Junie CLI"]),
         settings_paths=[".junie"],

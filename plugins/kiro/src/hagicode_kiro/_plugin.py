@@ -27,7 +27,10 @@ def describe_provider() -> Provider:
         executables=["kiro-cli"],
         options=KiroOptions,
         capabilities={"questions", "images", "interpret", "usage"},
-        limits={"permissions": "Tools that the Kiro agent's own settings trust run unasked."},
+        limits={
+            "permissions": "Tools that the Kiro agent's own settings trust run unasked.",
+            "stop_reason": "It is not known whether Kiro tells a cut-off reply from a whole one.",
+        },
         caveat="Not run against the real CLI.",
         install=Install("manual", ["see Kiro's own instructions for kiro-cli"]),
         settings_paths=[".kiro", ".amazonq"],

@@ -24,7 +24,10 @@ def describe_provider() -> Provider:
         executables=["qodercli", "qoder"],
         options=QoderCliOptions,
         capabilities={"system_prompt", "trust_project", "questions", "images", "interpret", "usage"},
-        limits={"system_prompt": "It goes on the command line, which limits its length."},
+        limits={
+            "system_prompt": "It goes on the command line, which limits its length.",
+            "stop_reason": "It is not known whether Qoder tells a cut-off reply from a whole one.",
+        },
         caveat="Not run against the real CLI, apart from the handshake and the login error.",
         install=Install("npm", ["@qoder-ai/qodercli@1.1.52"], "1.1.52"),
         settings_paths=[".qoder", ".mcp.json"],
