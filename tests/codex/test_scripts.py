@@ -48,6 +48,12 @@ def was_stopped(events):
     return any(isinstance(event, Notice) and "script unfinished" in event.message for event in events)
 
 
+@pytest.fixture(params=["new", "resumed"])
+async def thread(request, agent, default_model):
+    """The options for each kind of conversation: Codex shows their scripts in different ways."""
+    return {"resume": (await agent.run("Hello.")).session_id} if request.param == "resumed" else {}
+
+
 @pytest.mark.parametrize("allowed", [True, False])
 async def test_a_scripts_command_is_asked_about(agent, of, allowed):
     prompt = agent.script("Make it.", Code(run("touch made")), Say("Done."))
@@ -116,8 +122,8 @@ async def test_a_scripts_python_tool_ends_with_the_turn(agent, ending):
             await ended.wait()
 
 
-async def test_a_script_ends_with_its_turn(agent, of):
-    async with agent.session(**UNASKED) as session:
+async def test_a_script_ends_with_its_turn(agent, of, thread):
+    async with agent.session(**thread, **UNASKED) as session:
         first = await agent.events(agent.script("Start it.", later(run("touch late")), Say("Started.")), session)
         second = await agent.events(agent.script("Go on.", SLOWLY), session)
     assert was_stopped(first) and (first[-1].result.status, first[-1].result.text) == ("completed", "Started.")
@@ -125,9 +131,9 @@ async def test_a_script_ends_with_its_turn(agent, of):
     assert not of(ToolCall, second) and not (agent.project / "late").exists()
 
 
-async def test_a_script_ends_with_a_failed_turn(agent, of):
+async def test_a_script_ends_with_a_failed_turn(agent, of, thread):
     prompt = agent.script("Start it.", later(run("touch late")), Say("Sta", finish="length"))
-    async with agent.session(**UNASKED) as session:
+    async with agent.session(**thread, **UNASKED) as session:
         first = await agent.events(prompt, session)
         second = await agent.events(agent.script("Go on.", SLOWLY), session)
     assert was_stopped(first) and first[-1].result.stop_reason == "token_limit"
@@ -135,9 +141,9 @@ async def test_a_script_ends_with_a_failed_turn(agent, of):
 
 
 @pytest.mark.parametrize("terminate", [False, True])
-async def test_a_script_that_was_waited_for_costs_no_process(agent, of, terminate):
+async def test_a_script_that_was_waited_for_costs_no_process(agent, of, thread, terminate):
     steps = later(run("true")), Call("wait", {"cell_id": "1", "terminate": terminate}), Say("Done.")
-    async with agent.session(permissions="allow") as session:
+    async with agent.session(**thread, permissions="allow") as session:
         driver = await session.driver()
         events = await agent.events(agent.script("Wait for it.", *steps), session)
         assert await session.driver() is driver
@@ -157,27 +163,40 @@ async def test_an_interrupt_ends_a_script(agent, of):
     assert not of(ToolCall, events) and not (agent.project / "late").exists()
 
 
-async def test_on_a_resumed_thread_an_earlier_script_is_shown_refused_and_stopped(agent, of):
-    resume = (await agent.run("Hello.")).session_id
-    script = later(f"for (;;) {{ try {{ {run('touch late')} }} catch {{}}; {pause(0.7)} }}")
-    async with agent.session(resume=resume, permissions="allow") as session:
-        await session.run(agent.script("Start it.", script, Say("Started.")))
-        second = await agent.events(agent.script("Go on.", SLOWLY), session)
-        third = await agent.events(agent.script("And on.", SLOWLY), session)
-    assert {result.output for result in of(ToolResult, second)} >= {"Permission was not granted."}
-    assert was_stopped(second) and second[-1].result.text == SLOWLY.text and not of(PermissionRequest, second)
-    assert not of(ToolCall, third) and not (agent.project / "late").exists()
-
-
-async def test_on_a_resumed_thread_an_earlier_scripts_unasked_call_is_shown(agent, of):
-    resume = (await agent.run("Hello.")).session_id
-    async with agent.session(resume=resume, **UNASKED) as session:
-        await session.run(agent.script("Start it.", later(run("echo late")), Say("Started.")))
+async def test_each_process_of_a_conversation_ends_with_its_script(agent, of):
+    async with agent.session(**UNASKED) as session:
+        for prompt in ("Start one.", "Start two.", "Start three."):
+            assert was_stopped(await agent.events(agent.script(prompt, later(run("touch late")), Say("On.")), session))
         events = await agent.events(agent.script("Go on.", SLOWLY), session)
-    assert [result.output for result in of(ToolResult, events)] == ["late\n"] and was_stopped(events)
+    assert not of(ToolCall, events) and not of(Notice, events) and not (agent.project / "late").exists()
 
 
-async def test_on_a_resumed_thread_a_waiting_request_gives_a_script_away(agent, of):
+async def test_on_a_resumed_thread_a_script_with_a_long_output_is_found(agent):
+    resume = (await agent.run("Hello.")).session_id
+    head = '// @exec: {"max_output_tokens": 2000000}'
+    script = Code(f"{head}\ntext('x '.repeat(1e6)); await yield_control(); {pause(9)}")
+    assert was_stopped(await agent.events(agent.script("Start it.", script, Say("Started.")), resume=resume))
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("damage", ["gone", "stale"])
+async def test_a_rollout_that_does_not_show_the_turn_ends_the_process(agent, of, damage):
+    resume = (await agent.run("Hello.")).session_id
+    (rollout,) = agent.home.glob(".codex/sessions/*/*/*/*.jsonl")
+    async with agent.session(resume=resume, **UNASKED) as session:
+        await session.run("Hello again.")
+        moved = rollout.rename(agent.home / "moved")  # Codex writes on to the file that it has open.
+        if damage == "stale":
+            rollout.write_bytes(moved.read_bytes())
+        first = await agent.events(agent.script("Start it.", later(run("touch late"), 4), Say("Started.")), session)
+        moved.replace(rollout)
+        second = await agent.events(agent.script("Go on.", SLOWLY), session)
+    assert any("could not be read" in notice.message for notice in of(Notice, first))
+    assert (first[-1].result.text, second[-1].result.text) == ("Started.", SLOWLY.text)
+    assert not of(ToolCall, second) and not (agent.project / "late").exists()
+
+
+async def test_on_a_resumed_thread_a_scripts_waiting_request_is_withdrawn(agent, of):
     resume = (await agent.run("Hello.")).session_id
     prompt = agent.script("Start it.", later(run("touch late"), 0), SLOWLY)
     events = await agent.events(prompt, resume=resume, on_permission=defer)
@@ -208,14 +227,25 @@ async def test_input_to_a_command_is_a_call(agent, of):
     assert not agent.is_real or (agent.project / "b").exists()
 
 
-async def test_a_subagent_is_a_call_and_its_script_ends_with_the_turn(agent, of, speech):
+async def test_a_subagent_is_a_call_and_its_script_ends_with_the_turn(agent, of, speech, thread):
     task = agent.script("Help me.", later(run("touch late"), 5), Say("Helped."))
     spawn = Call("collaboration/spawn_agent", {"message": task, "task_name": "help", "fork_turns": "none"})
     prompt = agent.script("Delegate.", spawn, Call("collaboration/wait_agent"), Say("Delegated."))
-    events = await agent.events(prompt, **UNASKED)
+    events = await agent.events(prompt, **thread, **UNASKED)
     call = of(ToolCall, events)[0]
     assert (call.name, speech(events, call.id), events[-1].result.text) == ("spawnAgent", "Helped.", "Delegated.")
     assert was_stopped(events)
+
+
+async def test_a_subagent_that_leaves_no_script_costs_no_process(agent, of, thread):
+    task = agent.script("Help me.", Code(run("true")), Say("Helped."))
+    spawn = Call("collaboration/spawn_agent", {"message": task, "task_name": "help", "fork_turns": "none"})
+    prompt = agent.script("Delegate.", spawn, Call("collaboration/wait_agent"), Say("Delegated."))
+    async with agent.session(**thread, **UNASKED) as session:
+        driver = await session.driver()
+        events = await agent.events(prompt, session)
+        assert await session.driver() is driver
+    assert events[-1].result.text == "Delegated." and not of(Notice, events)
 
 
 @pytest.mark.real

@@ -38,6 +38,8 @@ class CodexDriver(Driver[CodexOptions, State]):
             await self._call("thread/start", **settings, experimentalRawEvents=True)  # To follow scripts.
         if not self.state.thread:
             raise Failure("protocol", "Codex gave the conversation no id")
+        if self.state.rollouts:
+            await self.state.rollouts.skip_the_past()
 
     async def _resume(self, thread: str, settings: dict[str, Any]) -> None:
         try:
@@ -57,6 +59,8 @@ class CodexDriver(Driver[CodexOptions, State]):
         self.state.turn = Turn(settings=params)
         self.state.turn.speech[self.state.thread] = Speech(keeps_parts=prompt.schema is None)
         self.state.requests.clear()
+        if self.state.rollouts:
+            self.state.rollouts.unchecked.clear()  # An interrupt cancels a check.
         if self.options.resume and self.options.system_prompt:
             # A resumed thread keeps its first instructions. Codex adds this text only when it has changed.
             params["additionalContext"] = {"instructions": {"kind": "application", "value": self.options.system_prompt}}

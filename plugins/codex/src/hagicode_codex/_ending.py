@@ -1,12 +1,13 @@
 """When a turn is over, and what becomes of the work that outlasts the agent's answer."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any, Literal
 
 import attrs
 
 from hagicode import Notice, ToolCall, ToolResult, WorkItem, WorkSnapshot
-from hagicode.plugin import Alarm, End, Mapped, as_dict, as_str
+from hagicode.plugin import Alarm, End, Mapped, Task, as_dict, as_str
 from hagicode_codex._errors import failure_of
 from hagicode_codex._state import State, Turn
 
@@ -15,6 +16,11 @@ QUESTIONS_SETTLED = "hagicode/questionsSettled"
 
 _WORK_STATUS: dict[str, Literal["completed", "stopped"]] = {"completed": "completed", "interrupted": "stopped"}
 _WHOLE = End(stop_reason="end")
+_SCRIPT_LEFT = "The model left a script unfinished. It was stopped, with all of Codex's commands."
+_SCRIPTS_UNKNOWN = (
+    "Codex's file of this conversation could not be read, so a script may be left. "
+    "Codex was stopped, with all of its commands."
+)
 
 
 def adopt(threads: list[Any], call_id: str, title: str, state: State) -> list[Mapped]:
@@ -62,7 +68,18 @@ def turn_completed(thread: str, completed: dict[str, Any], state: State) -> Iter
         turn.ending = turn.blocked or _WHOLE
         if _running_subagents(turn):
             yield Alarm("subagents", state.options.subagent_timeout, {"method": SUBAGENTS_OVERDUE})
+    if state.rollouts and status != "interrupted":
+        state.rollouts.unchecked.add(id := as_str(completed.get("id")))
+        yield Task(functools.partial(state.rollouts.check, thread, id))
     yield from end_if_due(state)
+
+
+def scripts_checked(finding: dict[str, Any], state: State) -> Iterator[Mapped]:
+    if state.rollouts and (id := as_str(finding.get("turnId"))) in state.rollouts.unchecked:
+        state.rollouts.unchecked.remove(id)
+        unfinished = finding.get("unfinished")
+        state.turn.findings.add(unfinished if isinstance(unfinished, bool) else None)
+        yield from end_if_due(state)
 
 
 def end_if_due(state: State) -> Iterator[Mapped]:
@@ -83,38 +100,41 @@ def _open_commands(turn: Turn) -> list[ToolCall]:
     return [call for call in turn.calls.values() if call.kind == "execute"]
 
 
-def _leaves_a_script(ending: End, state: State) -> bool:
-    """A resumed thread gives no raw items, but only a script's calls can still be waiting when the model is done."""
-    turn = state.turn
+def _script_warning(ending: End, turn: Turn) -> str | None:
+    """Why the process must end, if a script may be left in it."""
     if ending.cancelled:  # Codex's interrupt has ended them.
-        return False
-    waits = bool(state.requests) or len(turn.calls) > len(_open_commands(turn))
-    return bool(turn.scripts.cells or turn.strays) or (waits and ending == _WHOLE and not _running_subagents(turn))
+        return None
+    if turn.scripts.cells or True in turn.findings:
+        return _SCRIPT_LEFT
+    return _SCRIPTS_UNKNOWN if None in turn.findings else None
 
 
 def end(state: State) -> Iterator[Mapped]:
     turn = state.turn
     if (ending := turn.ending) is None:
         return
-    leaves_a_script = _leaves_a_script(ending, state)
-    if turn.stopping and not state.subagents and not leaves_a_script and _open_commands(turn):
+    ends_the_process = _running_subagents(turn) or (turn.stopping and state.subagents)
+    if state.rollouts and state.rollouts.unchecked and not ends_the_process and not ending.cancelled:
+        return
+    script_warning = _script_warning(ending, turn)
+    if turn.stopping and not state.subagents and not script_warning and _open_commands(turn):
         return  # Codex confirms the clean-up before they have ended.
     turn.ending = None
     abandoned = _running_subagents(turn)
     for thread in abandoned:
         yield from _set_status(thread, "stopped", state)
-    if leaves_a_script:
-        yield Notice("warning", "The model left a script unfinished. It was stopped, with all of Codex's commands.")
+    if script_warning:
+        yield Notice("warning", script_warning)
     if ending == _WHOLE and not turn.stopping:
         if abandoned:
             yield Notice(
                 "warning", f"Subagents still ran after {state.options.subagent_timeout:g} s, and were stopped."
             )
-        elif not leaves_a_script:
+        elif not script_warning:
             yield from _leave_commands_running(turn)
     turn.calls.clear()
     # Ending the process is the one sure way to stop scripts, subagents' commands, and a turn that an answer starts.
-    must_stop = leaves_a_script or abandoned or turn.answers_sent or (turn.stopping and state.subagents)
+    must_stop = script_warning or ends_the_process or turn.answers_sent
     yield attrs.evolve(ending, retire=bool(must_stop))
 
 

@@ -16,8 +16,6 @@ _QUIET_ITEMS = ("userMessage", "hookPrompt", "functionCallOutput")
 
 
 def _announce(call: ToolCall, params: dict[str, Any], state: State) -> list[Mapped]:
-    if state.is_of_an_earlier_turn(params):
-        state.turn.strays.add(call.id)
     return [*state.turn.speech[as_str(params.get("threadId"))].before_a_call(call.parent_id), call]
 
 

@@ -1,6 +1,7 @@
 """Frames of `codex app-server` to events."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -17,10 +18,19 @@ from hagicode import (
     Usage,
 )
 from hagicode.plugin import End, Frame, Mapped, Reply, Withdraw, as_dict, as_dicts, as_int, as_str, plan_step
-from hagicode_codex._ending import QUESTIONS_SETTLED, SUBAGENTS_OVERDUE, end, end_if_due, turn_completed, turn_started
+from hagicode_codex._ending import (
+    QUESTIONS_SETTLED,
+    SUBAGENTS_OVERDUE,
+    end,
+    end_if_due,
+    scripts_checked,
+    turn_completed,
+    turn_started,
+)
 from hagicode_codex._errors import block_of, retry_of, stop_reason_of
 from hagicode_codex._items import input_written, item_completed, item_started
 from hagicode_codex._requests import map_request
+from hagicode_codex._rollout import SCRIPTS_CHECKED, Rollouts
 from hagicode_codex._state import State
 
 # Bookkeeping, or what other frames say too.
@@ -63,6 +73,8 @@ def _reply(frame: Frame, state: State) -> list[Mapped]:
     result = as_dict(reply.result)
     if method in ("thread/start", "thread/resume") and (thread := as_str(as_dict(result.get("thread")).get("id"))):
         state.thread = thread
+        if method == "thread/resume":
+            state.rollouts = Rollouts({thread: Path(as_str(result["thread"].get("path")))})
         return [SessionStarted(thread, resumed=method == "thread/resume"), reply]
     if method != "turn/start":
         return [reply]
@@ -125,6 +137,8 @@ def _notification(method: str, params: dict[str, Any], state: State) -> list[Map
             return _warning(f"Codex switched to the model {as_str(params.get('toModel'))}.", state)
     if method == SUBAGENTS_OVERDUE:
         return list(end(state))
+    if method == SCRIPTS_CHECKED:
+        return list(scripts_checked(params, state))
     if method == QUESTIONS_SETTLED:
         return list(end_if_due(state))
     return [] if method.startswith(_QUIET_METHODS) else None

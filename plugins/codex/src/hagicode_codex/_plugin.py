@@ -9,6 +9,7 @@ from hagicode_codex._mapper import map_frame
 from hagicode_codex._offline import offline
 from hagicode_codex._options import CodexOptions
 from hagicode_codex._requests import answer_frames
+from hagicode_codex._rollout import add_findings
 from hagicode_codex._settings import sandbox_of
 from hagicode_codex._state import State
 
@@ -53,6 +54,7 @@ def describe_provider() -> Provider:
         driver=CodexDriver,
         state=State,
         offline=offline,
+        upgrade_recording=add_findings,
     )
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hagicode import Allow, Choice, Deny, Notice, PermissionRequest, Question, QuestionRequest, Unrecognized
+from hagicode import Allow, Choice, Notice, PermissionRequest, Question, QuestionRequest, Unrecognized
 from hagicode.plugin import Answer, Frame, Mapped, Request, Send, as_dict, as_dicts, as_list, as_str, choices_of
 from hagicode_codex._state import State
 from hagicode_codex._tools import changed_paths, mcp_name
@@ -19,8 +19,6 @@ _COMMAND_FIELDS = ("command", "cwd", "reason", "additionalPermissions", "network
 def map_request(frame: Frame, state: State) -> list[Mapped]:
     params = as_dict(frame.get("params"))
     if request := _request_of(str(frame["id"]), frame["method"], params, state):
-        if isinstance(request, PermissionRequest) and request.tool_call_id in state.turn.strays:
-            return [Send(state.rpc.result(frame["id"], _result(frame, Deny())))]
         state.requests[request.id] = frame
         return [request]
     if frame["method"] == _ELICITATION:

@@ -9,6 +9,7 @@ from attrs import field
 from hagicode import ToolCall, WorkItem
 from hagicode.plugin import End, Frame, JsonRpc, as_str
 from hagicode_codex._options import CodexOptions
+from hagicode_codex._rollout import Rollouts
 from hagicode_codex._scripts import Scripts
 from hagicode_codex._speech import Speech
 
@@ -17,7 +18,7 @@ from hagicode_codex._speech import Speech
 class Turn:
     """One of our turns. A late answer to a question adds another of Codex's, with the same `settings`.
 
-    `id` is Codex's latest. `calls` are the open ones, and `strays` those that an earlier turn's script made.
+    `id` is Codex's latest. `calls` are the open ones. `findings` say of each rollout whether it shows a script left.
     `questions` are open ones that Codex does not wait for, and `answers_sent` counts answers that it has yet to take.
     `ending` is set once the agent has finished, while its subagents and questions may not have.
     """
@@ -28,9 +29,9 @@ class Turn:
     speech: defaultdict[str, Speech] = field(factory=lambda: defaultdict(Speech))
     thoughts: set[str] = field(factory=set)
     calls: dict[str, ToolCall] = field(factory=dict)
-    strays: set[str] = field(factory=set)
     inputs_written: int = 0
     scripts: Scripts = field(factory=Scripts)
+    findings: set[bool | None] = field(factory=set)
     questions: set[str] = field(factory=set)
     answers_sent: int = 0
     work: dict[str, WorkItem] = field(factory=dict)
@@ -52,6 +53,7 @@ class State:
     rpc: JsonRpc = field(factory=lambda: JsonRpc(tagged=False))
     thread: str = ""
     turn: Turn = field(factory=Turn)
+    rollouts: Rollouts | None = None  # Only for a resumed thread.
     subagents: dict[str, str] = field(factory=dict)
     requests: dict[str, Frame] = field(factory=dict)
     token_totals: dict[str, Any] = field(factory=dict)
