@@ -196,6 +196,17 @@ async def test_a_rollout_that_does_not_show_the_turn_ends_the_process(agent, of,
     assert not of(ToolCall, second) and not (agent.project / "late").exists()
 
 
+@pytest.mark.replay
+async def test_a_recording_from_before_rollouts_were_read_keeps_its_process(agent, of, transcripts, tmp_path):
+    lines = (transcripts / "a_subagent_that_leaves_no_script_costs_no_process-resumed.jsonl").read_text().splitlines()
+    older = [line for line in lines if "hagicode/scriptsChecked" not in line]
+    assert len(older) == len(lines) - 2
+    (path := tmp_path / "older.jsonl").write_text("\n".join(older))
+    with agent.replaying(path):
+        events = await agent.events("Delegate.", resume=(await agent.run("Hello.")).session_id, **UNASKED)
+    assert events[-1].result.text == "Delegated." and not of(Notice, events)
+
+
 async def test_on_a_resumed_thread_a_scripts_waiting_request_is_withdrawn(agent, of):
     resume = (await agent.run("Hello.")).session_id
     prompt = agent.script("Start it.", later(run("touch late"), 0), SLOWLY)
