@@ -1,3 +1,4 @@
+import pytest
 from acp_stand_ins import ChangesFiles
 
 from hagicode_testing import Say
@@ -12,6 +13,17 @@ class TestDsh(Conformance, ChangesFiles):
         "file_path",
         {"sandbox_permissions": "workspace-write", "justification": "To change it."},
     )
+
+    default_model = "deepseek-v4-flash"
+
+    def with_default_model(self, agent):
+        return {}
+
+    @pytest.fixture(autouse=True)
+    def _quick_retries(self, agent):
+        (agent.home / ".dsh").mkdir()
+        retries = "{mode: normal, backoff: {initialDelayMs: 20}}"
+        (agent.home / ".dsh/cordis.patch.yml").write_text(f"[{{id: llm-deepseek, config: {{retryPolicy: {retries}}}}}]")
 
     async def test_model(self, agent):
         prompt = agent.script("Which model?", Say("Another."))
