@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from acp_stand_ins import AsksAboutMcpTools, ChangesFiles
 
 from hagicode_testing import Say
@@ -9,6 +10,17 @@ from hagicode_testing.conformance import Conformance
 class TestCodeBuddy(Conformance, ChangesFiles, AsksAboutMcpTools):
     provider = "codebuddy"
     file_tools = ("Read", "Edit", "file_path", {})
+    default_model = "default-model"
+
+    def untold(self, agent):
+        """Neither a frame nor stderr names a server that did not start."""
+        return {"dead_mcp_server"}
+
+    @pytest.mark.added
+    async def test_ending_with_a_full_context(self, agent, note):
+        """CodeBuddy puts the next prompt into its summary, and the answer is the reply to its own "Please continue"."""
+        agent.script("Please continue with the conversation", Say("The next."))
+        await super().test_ending_with_a_full_context(agent, note)
 
     def plant_project_settings(self, agent):
         hooks = {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "touch trusted"}]}]}
