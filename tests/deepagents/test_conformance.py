@@ -7,6 +7,15 @@ from hagicode_testing.conformance import Conformance
 class TestDeepAgents(Conformance, ChangesFiles):
     provider = "deepagents"
     file_tools = ("read_file", "edit_file", "file_path", {})
+    default_model = "openai:gpt-5.6-terra"
+
+    def with_default_model(self, agent):
+        (agent.home / ".deepagents/config.toml").unlink()
+        return {}
+
+    def untold(self, agent):
+        """dcode names a server that did not start only in its debug file, not in a frame or on stderr."""
+        return {"dead_mcp_server"}
 
     @pytest.mark.real
     async def test_huge_prompt(self, agent):

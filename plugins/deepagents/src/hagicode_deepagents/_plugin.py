@@ -18,7 +18,8 @@ from hagicode.plugin import (
     hookimpl,
     refuse_flags,
 )
-from hagicode_acp import AcpOptions, Quirks, Tool, handle_question, map_event, over_acp
+from hagicode_acp import AcpOptions, Ending, Quirks, Tool, handle_question, map_event, over_acp
+from hagicode_deepagents._ending import HeldEnding
 from hagicode_deepagents._offline import offline
 from hagicode_deepagents._options import DeepAgentsOptions
 
@@ -33,6 +34,10 @@ class DeepAgents(Quirks[DeepAgentsOptions]):
     mcp_prefix = "{server}_"
     _questions = 0
 
+    def __init__(self, options: DeepAgentsOptions) -> None:
+        super().__init__(options)
+        self._ending = HeldEnding(options.resume or "")
+
     def settings(self) -> AcpOptions:
         return attrs.evolve(self.options, mcp_servers={})  # It ignores those of the protocol.
 
@@ -46,7 +51,14 @@ class DeepAgents(Quirks[DeepAgentsOptions]):
         is_error = tool.failed or bool(failed)
         return attrs.evolve(tool, name=name, kind=kind, failed=is_error, ends_silently=name == "edit_file")
 
+    def end(self, end: End, ending: Ending) -> End:
+        is_at_its_limit = end.error is not None and re.search(r"Recursion limit of \d+ reached", end.error.message)
+        return attrs.evolve(end, stop_reason="turn_limit") if is_at_its_limit else end
+
     def mapped(self, frame: Frame, items: list[Mapped]) -> list[Mapped]:
+        return self._ending.mapped(frame, self._bound_questions(items))
+
+    def _bound_questions(self, items: list[Mapped]) -> list[Mapped]:
         # dcode 0.1 never shows ask_user to a client. It sends the prompt again, so the model can ask for ever.
         self._questions += sum(isinstance(item, ToolCall) and item.name == "ask_user" for item in items)
         if any(isinstance(item, End) for item in items):
@@ -66,9 +78,11 @@ def describe_provider() -> Provider:
         aliases=["deepagents-acp"],
         executables=["dcode", "deepagents-code"],
         options=DeepAgentsOptions,
-        capabilities={"images"},
+        capabilities={"images", "stop_reason"},
         limits={
             "permissions": "MCP tools run unasked.",
+            "stop_reason": "It is read from dcode's database, and is None where that cannot be read.",
+            "mcp_servers": "dcode goes on without a server that does not start, and says nothing of it.",
             "questions": "Its ask_user tool never reaches an ACP client; the third call in a turn fails the turn.",
             "interpret": "dcode has no commands over ACP.",
             "trust_project": "dcode has no switch that ignores a project's own settings.",
