@@ -4,6 +4,8 @@ from hagicode_testing.conformance import Conformance
 
 
 class TestHermes(Conformance, ChangesFiles):
+    """Hermes has no default model: its setup asks for one."""
+
     provider = "hermes"
     file_tools = ("read_file", "patch", "path", {"mode": "replace"})
 

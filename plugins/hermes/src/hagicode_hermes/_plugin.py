@@ -1,20 +1,34 @@
 """Hermes Agent, as `hermes acp`."""
 
-import re
 from collections.abc import Awaitable, Callable
 
 import attrs
 
-from hagicode.plugin import Command, End, Frame, Install, Provider, as_dict, as_str, hookimpl
+from hagicode import Notice
+from hagicode.plugin import (
+    Alarm,
+    Command,
+    End,
+    Frame,
+    Install,
+    Mapped,
+    Provider,
+    RestartMessage,
+    as_dict,
+    as_str,
+    hookimpl,
+)
 from hagicode_acp import Ending, Quirks, Tool, handle_question, map_event, over_acp
+from hagicode_hermes._ending import by_the_frames, by_the_log, may_be_failure
+from hagicode_hermes._log import TurnLog
 from hagicode_hermes._offline import offline
 from hagicode_hermes._options import HermesOptions
 
 __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 
-_QUEUED = "Queued for the next turn"
-_GAVE_UP = re.compile(r"\W*No reply: |I apologize, but I encountered (repeated errors|an error while)|\(empty\)\Z")
-_COMPLAINT = re.compile(rf"\bHTTP \d{{3}}\b|^\W*(Error\b|API call failed|{_QUEUED})")
+_RECONNECTING = Notice("retry", "The model's stream broke in a tool call, so the message starts again.")
+# stderr is another pipe, so what Hermes logged before its result may reach us after it.
+_WAIT_FOR_THE_LOG = Alarm("log", 0.5, {"method": "_hagicode/log_is_read"})
 
 
 class Hermes(Quirks[HermesOptions]):
@@ -23,15 +37,27 @@ class Hermes(Quirks[HermesOptions]):
     mcp_transports = ("http",)
     request_seconds = 60
     usage_adds_up = True
+    reads_every_chunk = True
+
+    def __init__(self, options: HermesOptions) -> None:
+        super().__init__(options)
+        self._log = TurnLog()
+        self._ending: Ending | None = None
+        self._held_end: End | None = None
 
     async def has_resumed(self, result: Frame, replayed: bool, call: Callable[[str, Frame], Awaitable[Frame]]) -> bool:
         return bool(result)
+
+    def status_text(self, text: str, update: Frame) -> Notice | None:
+        if text.startswith("\n\n⚠ Connection dropped mid tool-call"):
+            return _RECONNECTING
+        return Notice("warning", text.strip()) if text.startswith("\n\n⚠ Stream stalled mid tool-call") else None
 
     def opening(self, text: str) -> str:
         return text.lstrip("\n")  # It sets each later message off with blank lines.
 
     def may_be_error(self, text: str) -> bool:
-        return bool(_COMPLAINT.search(text) or _GAVE_UP.match(text))
+        return may_be_failure(text)
 
     def tool(self, tool: Tool) -> Tool:
         if tool.kind == "execute" and tool.name.startswith("terminal: "):
@@ -48,12 +74,32 @@ class Hermes(Quirks[HermesOptions]):
         return attrs.evolve(tool, name=tool.name.partition(": ")[0], ends_silently=True)
 
     def end(self, end: End, ending: Ending) -> End:
-        # Hermes 0.19 reports a failed model call as speech. The sign is a result without usage, as a command's is too.
-        is_answer = ending.result.get("usage") or (ending.is_command and not ending.held)
-        if end.error or end.cancelled or (is_answer and not _GAVE_UP.match(ending.held)):
-            return end
-        failure = ending.failure(ending.held or "Hermes ended the turn without a successful model call")
-        return End(failure, retire=ending.held.startswith(_QUEUED))
+        self._ending = None if ending.error or ending.is_command or end.cancelled else ending
+        return by_the_frames(end, ending)
+
+    def mapped(self, frame: Frame, items: list[Mapped]) -> list[Mapped]:
+        if "stderr" in frame:
+            notice = self._log.read(as_str(frame["stderr"]))
+            return [*filter(None, [notice]), *(self._release() if self._log.exit_reason else [])]
+        if frame == _WAIT_FOR_THE_LOG.frame:
+            return self._release()
+        match items:
+            case [*rest, End() as end] if self._ending:
+                self._held_end = end
+                return [*rest, *(self._release() if self._log.exit_reason else [_WAIT_FOR_THE_LOG])]
+            case [*_, End()]:
+                self._log.clear()
+            case [Notice() as notice] if notice == _RECONNECTING:
+                return [RestartMessage(), notice]
+        return items
+
+    def _release(self) -> list[Mapped]:
+        if self._held_end is None or self._ending is None:
+            return []
+        end = by_the_log(self._held_end, self._ending, self._log)
+        self._held_end = self._ending = None
+        self._log.clear()
+        return [end]
 
 
 @hookimpl
@@ -64,10 +110,12 @@ def describe_provider() -> Provider:
         aliases=["hermes-cli"],
         executables=["hermes", "hermes-cli"],
         options=HermesOptions,
-        capabilities={"system_prompt", "images", "interpret", "usage"},
+        capabilities={"system_prompt", "images", "interpret", "usage", "stop_reason"},
         limits={
             "permissions": "Hermes asks about edits and about commands that it deems dangerous; the rest runs unasked.",
             "system_prompt": "A resumed conversation keeps the one that it began with.",
+            "stop_reason": "It is read from Hermes's log on stderr.",
+            "tools": "Hermes gives a call 300 s, and takes no other limit over ACP.",
             "questions": "Hermes offers its model no question tool over ACP.",
             "interpret": "Commands run, but `@path` stays text.",
             "trust_project": "Hermes has no switch for a project's own settings.",
@@ -75,6 +123,7 @@ def describe_provider() -> Provider:
         install=Install("pypi", ["hermes-agent[acp,mcp]==0.19.0"], "0.19.0"),
         settings_paths=[".hermes"],
         idle_seconds=24 * 60 * 60,
+        maps_stderr=True,
         offline=offline,
     )
     return over_acp(provider, Hermes)
