@@ -121,8 +121,11 @@ class Quirks(Generic[OptionsT]):
         return None
 
     def next_message(self, update: Frame) -> NextMessage | RestartMessage | None:
-        """What it means that a chunk of speech has another `messageId` than the last. `None` is nothing."""
-        return NextMessage()
+        """What it means that a chunk of speech has another `messageId` than the last. `None` is nothing.
+
+        Unless more is known the text goes on, since dropping the earlier part could leave half an answer.
+        """
+        return NextMessage(continues=True)
 
     def opening(self, text: str) -> str:
         """What to say for the first chunk of a message. After an empty string, the next chunk counts as the first."""

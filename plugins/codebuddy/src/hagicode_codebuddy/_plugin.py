@@ -12,7 +12,6 @@ from hagicode.plugin import (
     Frame,
     Install,
     Mapped,
-    NextMessage,
     Provider,
     as_dict,
     as_str,
@@ -57,9 +56,6 @@ class CodeBuddy(Quirks[CodeBuddyOptions]):
         meta = as_dict(update.get("_meta"))
         is_its_own = meta.get("codebuddy.ai/contentFilterNotice") or meta.get("codebuddy.ai/hook")
         return Notice("warning", text) if is_its_own else None
-
-    def next_message(self, update: Frame) -> NextMessage:
-        return NextMessage(continues=True)  # As after the token limit. A Stop hook's round looks just the same.
 
     def end(self, end: End, ending: Ending) -> End:
         return corrected_end(end, ending, self._turn)

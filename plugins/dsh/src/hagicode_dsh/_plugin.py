@@ -14,6 +14,7 @@ from hagicode.plugin import (
     Frame,
     Install,
     Mapped,
+    NextMessage,
     Provider,
     StopReason,
     ToolKind,
@@ -68,6 +69,9 @@ class Dsh(Quirks[DshOptions]):
         if self._background.is_the_subject:
             return Notice("warning", f"On an earlier turn's background job, the model said: {text}")
         return None
+
+    def next_message(self, update: Frame) -> NextMessage:
+        return NextMessage()  # It never has the model go on with a reply, so another message is another answer.
 
     def end(self, end: End, ending: Ending) -> End:
         words = ending.error.message if ending.error else ""

@@ -50,7 +50,8 @@ def serve_command(options: OpenCodeOptions) -> Command:
         env["OPENCODE_DISABLE_PROJECT_CONFIG"] = None if options.trust_project else "1"
         env["OPENCODE_CONFIG_PROJECT_DISABLE"] = None  # 2.x reads this name first.
     port = _free_port() if options.port is None else options.port
-    return Command(["serve", "--hostname", "127.0.0.1", "--port", str(port), *options.extra_args], env)
+    args = ["serve", "--hostname", "127.0.0.1", "--port", str(port), *options.extra_args]
+    return Command(args, env, ports=[port] if port else [])
 
 
 def _free_port() -> int:

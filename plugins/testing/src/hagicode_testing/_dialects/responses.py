@@ -24,6 +24,8 @@ def messages(request: Json) -> Iterator[Message]:
             parts = (part.get("text") or part.get("encrypted_content", "") for part in item["content"])
             yield Message("user", "".join(parts))
             continue
+        if item.get("type") == "configuration_update":  # Pi's change of settings, which nobody said.
+            continue
         role: Any = "tool" if item.get("type", "").endswith("_output") else item.get("role", "assistant")
         yield Message("system" if role == "developer" else role, text_of(item.get("output") or item.get("content")))
 
