@@ -25,10 +25,10 @@ COLUMNS = {
 LINES = {"TestLine2": " 2.x", "TestLine1": " 1.x"}
 
 
-def seen_in(report: str) -> dict[str, dict[str, str]]:
+def seen_in(reports: list[str]) -> dict[str, dict[str, str]]:
     """What each scenario noted, by CLI."""
     seen: dict[str, dict[str, str]] = {}
-    for case in ElementTree.parse(report).iter("testcase"):
+    for case in (case for report in reports for case in ElementTree.parse(report).iter("testcase")):
         if (note := case.find("properties/property[@name='ending']")) is None:
             continue
         if case.find("failure") is not None:
@@ -47,6 +47,6 @@ def table(seen: dict[str, dict[str, str]]) -> str:
 
 
 if __name__ == "__main__":
-    made = table(seen_in(sys.argv[1]))
+    made = table(seen_in(sys.argv[1:]))
     text = re.sub(r"(?s)(?<=<!-- endings -->\n).*?(?=<!-- end -->)", lambda _: made, PAGE.read_text(encoding="utf-8"))
     PAGE.write_text(text, encoding="utf-8")

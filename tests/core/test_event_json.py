@@ -16,7 +16,9 @@ def test_stored_events_of_format_1_open_whole_and_cover_every_released_type():
     written = [json.loads(hagicode.event_to_json(event)) for event in events]
     (result,) = [fields["result"] for fields in written if "result" in fields]
     assert (result.pop("stop_reason"), result.pop("extras")) == (None, {})
-    assert written == [json.loads(line) for line in lines]
+    for fields, stored in zip(written, map(json.loads, lines), strict=True):
+        assert {name: fields.pop(name) for name in stored} == stored
+        assert fields.pop("asked_by", "cli") == "cli" and not any(fields.values())
     exported = [getattr(hagicode, name) for name in hagicode.__all__]
     classes = {cls for cls in exported if isinstance(cls, type) and issubclass(cls, hagicode.Event)}
     assert {type(event) for event in events} == classes - {hagicode.Event, hagicode.TextDiscarded}

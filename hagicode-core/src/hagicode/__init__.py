@@ -40,7 +40,7 @@ from hagicode._events import (
 )
 from hagicode._options import McpServer, Options
 from hagicode._registry import providers
-from hagicode._results import Result, TurnError, Usage
+from hagicode._results import FileChange, Result, TurnError, Usage
 from hagicode._session.opening import open_session, run
 
 if TYPE_CHECKING:
@@ -74,6 +74,7 @@ __all__ = [
     "Deny",
     "Event",
     "ExecutableNotFound",
+    "FileChange",
     "HagicodeError",
     "InvalidOption",
     "McpServer",

@@ -11,16 +11,21 @@ from hagicode._value import Value
 
 @attrs.frozen(eq=False, repr=False)
 class Allow(Value):
-    """Lets this one call run. `input` replaces its input, on providers with the capability `rewrite_input`."""
+    """Lets this one call run. `input` replaces its input, on providers with the capability `rewrite_input`.
+
+    `reason` goes into `RequestResolved`.
+    """
 
     input: dict[str, Any] | None = None
+    reason: str = attrs.field(default="", kw_only=True, eq=False)
 
 
 @attrs.frozen(eq=False, repr=False)
 class Deny(Value):
-    """Refuses the call. The model sees `message` where the CLI passes it on."""
+    """Refuses the call. The model sees `message` where the CLI passes it on; `RequestResolved` has `reason`."""
 
     message: str = "Permission was not granted."
+    reason: str = attrs.field(default="", kw_only=True, eq=False)
 
 
 class Defer:

@@ -5,11 +5,12 @@ from typing import Any, ClassVar, Literal
 
 import attrs
 
-from hagicode._results import Result
+from hagicode._results import FileChange, Result
 from hagicode._value import Value
 
 ToolKind = Literal["execute", "read", "edit", "search", "other"]
 Outcome = Literal["allowed", "denied", "answered", "declined", "timed_out", "withdrawn"]
+Decider = Literal["handler", "plugin", "permissions", "host_tool", "cli", "default", "timeout", "stop"]
 
 MAX_DEPTH = 64
 
@@ -69,7 +70,21 @@ class ThoughtDelta(Event):
 
 
 @attrs.frozen(eq=False, repr=False)
-class ToolCall(Event):
+class _Intent(Event):
+    """What the agent wants to do, in one shape on every provider. Older programs build events without these.
+
+    `command` is as the model wrote it. Relative paths start at `cwd`, or else at the session's folder.
+    """
+
+    command: str | None = attrs.field(default=None, kw_only=True, eq=False)
+    cwd: str | None = attrs.field(default=None, kw_only=True, eq=False)
+    url: str | None = attrs.field(default=None, kw_only=True, eq=False)
+    uses_network: bool = attrs.field(default=False, kw_only=True, eq=False)
+    changes: tuple[FileChange, ...] = attrs.field(default=(), kw_only=True, eq=False)
+
+
+@attrs.frozen(eq=False, repr=False)
+class ToolCall(_Intent):
     """The agent calls a tool. Exactly one `ToolResult` follows."""
 
     type = "tool.call"
@@ -77,6 +92,7 @@ class ToolCall(Event):
     name: str
     kind: ToolKind = "other"
     input: dict[str, Any] = attrs.field(factory=dict, converter=_json_value)
+    paths: tuple[str, ...] = attrs.field(default=(), kw_only=True, eq=False)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -100,8 +116,11 @@ class ToolResult(Event):
 
 
 @attrs.frozen(eq=False, repr=False)
-class PermissionRequest(Event):
-    """The agent waits for leave to use a tool. `mcp_server` names the server that the tool belongs to, if known."""
+class PermissionRequest(_Intent):
+    """The agent waits for leave to use a tool. An MCP tool has its server's name and its own, if they are known.
+
+    `asked_by` is "user" where a rule in the user's own settings asks, and "host" where only `ask_always` does.
+    """
 
     type = "permission.request"
     id: str
@@ -111,6 +130,8 @@ class PermissionRequest(Event):
     input: dict[str, Any] = attrs.field(factory=dict, converter=_json_value)
     paths: tuple[str, ...] = ()
     mcp_server: str | None = attrs.field(default=None, kw_only=True)
+    mcp_tool: str | None = attrs.field(default=None, kw_only=True, eq=False)
+    asked_by: Literal["cli", "user", "host"] = attrs.field(default="cli", kw_only=True, eq=False)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -142,11 +163,13 @@ class QuestionRequest(Event):
 
 @attrs.frozen(eq=False, repr=False)
 class RequestResolved(Event):
-    """A permission request or a question is no longer open."""
+    """A permission request or a question is no longer open. `reason` is the decider's own, such as a rule."""
 
     type = "request.resolved"
     id: str
     outcome: Outcome
+    decided_by: Decider | None = attrs.field(default=None, kw_only=True, eq=False)
+    reason: str = attrs.field(default="", kw_only=True, eq=False)
 
 
 @attrs.frozen(eq=False, repr=False)

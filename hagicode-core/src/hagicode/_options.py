@@ -87,6 +87,9 @@ class Options(Value):
     permissions: Literal["ask", "edits", "allow"] = field(
         default="ask", metadata=option("What hagicode approves by itself: nothing, edits inside cwd, or everything.")
     )
+    ask_always: bool = field(
+        default=False, metadata=option("Make the CLI ask also about what it would just run, for plugins to see.")
+    )
     on_permission: PermissionHandler | None = field(
         default=None, metadata=option("Decides permission requests.", per_lease=True)
     )
@@ -126,6 +129,11 @@ class Options(Value):
                 raise InvalidOption(f"`{name}` is {text!r}; it cannot be empty or start with a dash.")
         if self.resume and self.session_id:
             raise InvalidOption("Give `resume` to continue a conversation or `session_id` to name a new one, not both.")
+
+    @property
+    def must_ask(self) -> bool:
+        """Whether a provider must set its CLI up to ask. If not, it may still: the core then says yes."""
+        return self.permissions != "allow" or self.ask_always
 
     @property
     def workdir(self) -> Path:

@@ -40,6 +40,14 @@ class Usage(Value):
 
 
 @attrs.frozen(eq=False, repr=False)
+class FileChange(Value):
+    """A change to one file. `diff` is a unified diff, or `None` where the change cannot be shown."""
+
+    path: str
+    diff: str | None = None
+
+
+@attrs.frozen(eq=False, repr=False)
 class TurnError(Value):
     """Why a turn failed. `exit_code` is set if the CLI exited; `stderr` is the tail of its diagnostics."""
 

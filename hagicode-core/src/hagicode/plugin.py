@@ -1,10 +1,13 @@
 """For plugin authors: the hooks, and the values that they take and give. docs/plugins.md is the guide."""
 
 from hagicode._answers import Answer
+from hagicode._contract.changes import change_by_patching, change_by_replacing, change_by_writing
 from hagicode._contract.driver import Driver, Failure, ProcessExited, Relaunch
 from hagicode._contract.extras import HOST_SERVER, HostTool, Launch, OutputType, Tap
+from hagicode._contract.guarded import guarded_name
 from hagicode._contract.hooks import hookimpl
-from hagicode._contract.provider import Capability, Command, Install, Offline, Provider, ToolUse
+from hagicode._contract.mcp_names import mcp_origin
+from hagicode._contract.provider import Action, Capability, Command, Install, Offline, Provider, ToolUse
 from hagicode._contract.seams import Launcher, PluginOption, Spawn, TurnControl, Verdict
 from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, RestartMessage, Send, Withdraw
 from hagicode._contract.wire import Mapped, Task, Wire
@@ -33,6 +36,7 @@ from hagicode._wire.values import (
 
 __all__ = [
     "HOST_SERVER",
+    "Action",
     "Alarm",
     "Answer",
     "CallFailed",
@@ -80,12 +84,17 @@ __all__ = [
     "as_list",
     "as_str",
     "call_handler",
+    "change_by_patching",
+    "change_by_replacing",
+    "change_by_writing",
     "choices_of",
+    "guarded_name",
     "hookimpl",
     "kind_of_status",
     "load_image",
     "load_provider",
     "masked",
+    "mcp_origin",
     "option",
     "parse_frame",
     "plan_step",

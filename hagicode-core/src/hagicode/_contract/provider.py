@@ -32,8 +32,11 @@ Capability = Literal[
     "steer",
     "thoughts",
     "usage",
+    "live_usage",
+    "live_cost",
     "stop_reason",
 ]
+Action = Literal["run", "edit", "read", "fetch", "mcp"]
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -96,6 +99,9 @@ class Offline(Value):
     ask: Callable[[Question], ToolUse] | None = None
     mcp: Callable[[str, str, dict[str, Any]], ToolUse] | None = None
     subagent: Callable[[str], ToolUse] | None = None
+    read: Callable[[str], ToolUse] | None = None
+    edit: Callable[[str, str, str], ToolUse] | None = None
+    fetch: Callable[[str], ToolUse] | None = None
 
 
 def _capabilities(names: Sequence[Capability] | set[Capability] | frozenset[Capability]) -> frozenset[Capability]:
@@ -124,6 +130,9 @@ class Provider(Value):
     older_installs: Mapping[str, Install] = field(factory=dict)
     version_args: Sequence[str] = ("--version",)
     settings_paths: Sequence[str] = ()
+    project_code: Mapping[str, str] = field(factory=dict)
+    unasked: Mapping[Action | Literal["other"], str] | None = None
+    never_asks: Sequence[Action] = ()
     idle_seconds: float = 600
     framing: Literal["lines", "content-length", "text"] = "lines"
     maps_stderr: bool = False

@@ -11,11 +11,12 @@ import anyio
 from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, RestartMessage, Withdraw
 from hagicode._contract.wire import Mapped
 from hagicode._errors import HagicodeError
-from hagicode._events import Event, Notice, PermissionRequest, QuestionRequest, TurnEnded
+from hagicode._events import Event, Notice, PermissionRequest, QuestionRequest, ToolCall, TurnEnded
 from hagicode._prompt import Prompt
 from hagicode._results import TurnError, Usage
 from hagicode._session.connection import Connection, Lost
 from hagicode._session.conversation import Conversation
+from hagicode._session.intents import completed
 from hagicode._session.progress import CANCELLED, Progress
 from hagicode._session.requests import Requests
 from hagicode._session.setup import Setup
@@ -107,6 +108,8 @@ class Attempt:
                 self._link.refuse(item)
             case PermissionRequest() | QuestionRequest():
                 self._requests.add(item, self._link)
+            case ToolCall():
+                self._feed.add(completed(item, self._setup.options))
             case TurnEnded():
                 pass  # Only the core ends a turn.
             case Event():
@@ -116,7 +119,7 @@ class Attempt:
             case Usage():
                 self._turn.add_usage(item)
             case Withdraw():
-                self._requests.close(item.id, item.outcome)
+                self._requests.withdraw(item.id, item.outcome)
             case NextMessage():
                 self._feed.answer.next_message(continues=item.continues)
             case KeepAnswer():

@@ -18,9 +18,11 @@ from hagicode._process.shortage import naming_shortages, shortage_in
 from hagicode._prompt import Prompt
 from hagicode._results import Result, TurnError
 from hagicode._secrets import secrets_in
+from hagicode._session.checkout import trust_warnings
 from hagicode._session.connection import Connection, Lost
 from hagicode._session.diagnostics import Diagnostics
 from hagicode._session.launch import Resources, check_launch, prepare
+from hagicode._session.request_ids import RequestIds
 from hagicode._session.setup import Setup
 from hagicode._tasks import Detached, run_in
 
@@ -45,6 +47,7 @@ class Conversation:
         self._id = resume or setup.options.resume
         # A CLI saves a conversation only once it has had a prompt.
         self.has_history = self._id is not None
+        self.request_ids = RequestIds(is_resumed=self.has_history or setup.options.session_id is not None)
         self._connection: Connection | None = None
         self._changes: dict[str, Any] = {}
         self._connecting = anyio.Lock(fast_acquire=True)
@@ -105,6 +108,7 @@ class Conversation:
         if self._closer is not None:
             raise UsageError("This session is closed. Use it inside its `async with` block.")
         options, diagnostics = self._next_options(), self.setup.diagnostics()
+        warnings = [*self.setup.warnings, *trust_warnings(self.setup.provider, options)]
         try:
             with anyio.move_on_after(options.start_timeout) as self._starting:
                 self._connection = await self._launch(options, diagnostics)
@@ -126,7 +130,7 @@ class Conversation:
         assert connection is not None
         self.has_opened = True
         notice = functools.partial(Notice, "warning")
-        connection.link.emit(*map(notice, self.setup.warnings))
+        connection.link.emit(*map(notice, warnings))
         if self.has_history and not options.resume:
             connection.link.emit(notice(f"{self.setup.provider.name} cannot resume, so this turn starts afresh."))
         return connection
@@ -156,8 +160,8 @@ class Conversation:
 
     def _next_options(self) -> Options:
         changes = dict(self._changes)
-        if self.setup.must_ask:  # The core still applies the caller's own choice, after the plugins' verdicts.
-            changes.update(permissions="ask")
+        if self.setup.asks_always:  # The core still applies the caller's own choice, after the plugins' verdicts.
+            changes.update(permissions="ask", ask_always=True)
         if self.has_history and self._id and "resume" in self.setup.provider.capabilities:
             changes.update(resume=self._id, session_id=None)
         return attrs.evolve(self.setup.options, **changes) if changes else self.setup.options

@@ -9,9 +9,11 @@ import pluggy
 from hagicode import _registry
 from hagicode._contract.provider import Provider
 from hagicode._contract.seams import PluginOption
-from hagicode._errors import InvalidOption
+from hagicode._errors import InvalidOption, Unsupported
 from hagicode._option_fields import normalized
 from hagicode._options import Options, require_folder
+
+_PACKAGES = {"rules": "policy", "budget": "policy"}  # Only to say what to install.
 
 
 def build_options(
@@ -24,7 +26,11 @@ def build_options(
     described = _registry.add_option_plugins(manager, values)
     for name in added.keys() - described.keys():
         known = list(dict.fromkeys([*own, *described, *_registry.option_names()]))
-        if name in values or name not in known:
+        if name in _PACKAGES and name not in known:
+            if name in values:
+                remedy = f"Install hagicode-{_PACKAGES[name]}, from plugins/{_PACKAGES[name]} of the repository."
+                raise Unsupported(f"`{name}` needs a plugin. {remedy}")
+        elif name in values or name not in known:
             remedy = _registry.did_you_mean(name, set(known) - {name}) or f" It takes: {', '.join(known)}."
             raise InvalidOption(f"{provider.name} has no option {name!r}.{remedy}")
     keywords = {name: value for name, value in keywords.items() if name in own}

@@ -5,47 +5,44 @@ from pathlib import Path
 
 from hagicode._answers import Allow, Deny
 from hagicode._contract.extras import HOST_SERVER
+from hagicode._contract.guarded import guarded_name
 from hagicode._contract.seams import TurnControl
-from hagicode._events import PermissionRequest
+from hagicode._events import Decider, PermissionRequest
 from hagicode._session.setup import Setup
 
 
-def decide(request: PermissionRequest, setup: Setup, turn: TurnControl) -> Allow | Deny | None:
+def decide(request: PermissionRequest, setup: Setup, turn: TurnControl) -> tuple[Allow | Deny, Decider] | None:
     """`None` leaves it to the handler. Raises what a plugin raises."""
     verdicts = setup.hook.decide_permission(request=request, options=setup.options, turn=turn)
     if odd := [verdict for verdict in verdicts if verdict != "ask" and not isinstance(verdict, Allow | Deny)]:
         raise TypeError(f'decide_permission must give Allow, Deny, "ask" or None, not {type(odd[0]).__name__}')
     if denials := [verdict for verdict in verdicts if isinstance(verdict, Deny)]:
-        return denials[0]
+        return denials[0], "plugin"
     if "ask" in verdicts:
         return None
-    return next(iter(verdicts), Allow() if _is_allowed_by_policy(request, setup) else None)
+    permissions = setup.options.permissions
+    by_permissions = Allow(reason=f'permissions="{permissions}"')
+    if request.asked_by == "user":
+        return (by_permissions, "permissions") if permissions == "allow" else None
+    if verdicts:
+        return verdicts[0], "plugin"
+    if _is_for_a_host_tool(request, setup):
+        return Allow(), "host_tool"
+    if permissions == "allow" or (permissions == "edits" and _is_a_plain_edit(request, setup)):
+        return by_permissions, "permissions"
+    return (Allow(), "cli") if request.asked_by == "host" else None
 
 
-def _is_allowed_by_policy(request: PermissionRequest, setup: Setup) -> bool:
-    options = setup.options
-    if options.permissions == "allow" or (setup.host_tools and request.mcp_server == HOST_SERVER):
-        return True
-    if options.permissions != "edits" or request.kind != "edit" or not request.paths:
+def _is_for_a_host_tool(request: PermissionRequest, setup: Setup) -> bool:
+    return request.mcp_server == HOST_SERVER and any(request.mcp_tool in (None, tool.name) for tool in setup.host_tools)
+
+
+def _is_a_plain_edit(request: PermissionRequest, setup: Setup) -> bool:
+    if request.kind != "edit" or not request.paths or any("\0" in path for path in request.paths):
         return False
-    # Whoever may edit Git's hooks or the CLI's own settings can run anything.
-    guarded = {name.lower() for name in (".git", *setup.provider.settings_paths)}
-    root = options.workdir
-    linked = [os.path.realpath(path) for name in guarded for path in _with_children(root / name)]
-    for path in request.paths:
-        if "\0" in path:
-            return False
-        written = root / os.path.expanduser(path)
-        target = Path(os.path.realpath(written))
-        parts = {part.lower() for form in (written, target) for part in Path(os.path.relpath(form, root)).parts}
-        if not target.is_relative_to(root) or guarded & parts or any(map(target.is_relative_to, linked)):
-            return False
-    return True
-
-
-def _with_children(path: Path) -> list[Path]:
-    """A checkout may keep its settings elsewhere, behind a link such as `.claude` or `.git/hooks`."""
-    try:
-        return [path, *path.iterdir()]
-    except OSError:
-        return [path]
+    root = setup.options.workdir
+    paths = [os.path.join(request.cwd or root, os.path.expanduser(path)) for path in request.paths]
+    return all(
+        Path(os.path.realpath(path)).is_relative_to(root) and not guarded_name(setup.provider, root, path)
+        for path in paths
+    )

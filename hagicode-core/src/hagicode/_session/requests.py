@@ -6,14 +6,17 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 
 import anyio
+import attrs
 
 from hagicode._answers import Allow, Answer, Deny, defer
 from hagicode._errors import InvalidOption
-from hagicode._events import Outcome, PermissionRequest, QuestionRequest, Request, RequestResolved
+from hagicode._events import Decider, Outcome, PermissionRequest, QuestionRequest, Request, RequestResolved
 from hagicode._session.control import Control
+from hagicode._session.intents import completed
 from hagicode._session.link import Link
 from hagicode._session.permissions import decide
 from hagicode._session.progress import Progress
+from hagicode._session.request_ids import RequestIds
 from hagicode._session.setup import Setup
 from hagicode._tasks import Detached, call_handler
 
@@ -52,38 +55,50 @@ def _answers(value: object, request: QuestionRequest) -> dict[str, tuple[str, ..
     return answers or None
 
 
+@attrs.frozen
+class _Open:
+    """`own` is the provider's request, under its own id."""
+
+    own: Request
+    link: Link
+
+
 class Requests:
-    def __init__(self, setup: Setup, turn: Progress, control: Control) -> None:
+    def __init__(self, setup: Setup, turn: Progress, control: Control, ids: RequestIds) -> None:
         self._setup, self._clock, self._publish, self._control = setup, turn.clock, turn.feed.add, control
         turn.on_stop.append(self._withdraw_all)
-        self._open: dict[str, tuple[Request, Link]] = {}
+        self._ids = ids
+        self._open: dict[str, _Open] = {}
+        self._id_of: dict[str, str] = {}
         self._waiters: dict[str, Detached] = {}
         self._context = contextvars.copy_context()  # The turn's caller's; the reader has an earlier lease's.
 
-    def add(self, request: Request, link: Link) -> None:
-        if request.id in self._open:
+    def add(self, own: Request, link: Link) -> None:
+        if own.id in self._id_of:
             return
-        self._open[request.id] = (request, link)
+        self._id_of[own.id] = id = self._ids.next_for(own.id)
+        self._open[id] = _Open(own, link)
+        options = self._setup.options
+        request = attrs.evolve(completed(own, options) if isinstance(own, PermissionRequest) else own, id=id)
         self._clock.set_paused(True)
         self._publish(request)
-        options = self._setup.options
         handler = options.on_permission if isinstance(request, PermissionRequest) else options.on_question
-        if isinstance(request, PermissionRequest) and request.id in self._open:
+        if isinstance(request, PermissionRequest) and id in self._open:
             self._decide(request)
-        if request.id not in self._open:  # It is decided, or a plugin that saw it has stopped the turn.
+        if id not in self._open:  # It is decided, or a plugin that saw it has stopped the turn.
             return
         if handler is None:
-            self._refuse(request.id)
+            self._refuse(id, "default", "There is no handler to ask.")
         else:
             self._waiters = {id: waiter for id, waiter in self._waiters.items() if not waiter.done}
-            self._waiters[request.id] = Detached(functools.partial(self._ask, handler, request), self._context)
+            self._waiters[id] = Detached(functools.partial(self._ask, handler, request), self._context)
 
     def _decide(self, request: PermissionRequest) -> None:
         try:
-            if (decision := decide(request, self._setup, self._control)) is not None:
-                self.answer(request.id, decision)
+            if (decided := decide(request, self._setup, self._control)) is not None:
+                self.answer(request.id, *decided)
         except Exception as error:
-            self._refuse(request.id)
+            self._refuse(request.id, "default", "A plugin failed.")
             self._control.crash(error)
 
     async def _ask(self, handler: Callable[..., object], request: Request) -> None:
@@ -93,50 +108,51 @@ class Requests:
                 if value is defer:
                     await anyio.sleep_forever()
                 self.answer(request.id, value)
-            self._refuse(request.id, "timed_out")
+            self._refuse(request.id, "timeout", outcome="timed_out")
         except (Exception, SystemExit):
             log.exception("The handler for a %s failed, so the answer is no", request.type)
-        finally:
-            # Also for a handler that awaited something which was cancelled. A later request may have this id.
-            if self._open.get(request.id, (None,))[0] is request:
-                self._refuse(request.id)
+        finally:  # Also for a handler that awaited something which was cancelled.
+            self._refuse(request.id, "default", "The handler failed.")
 
-    def answer(self, id: str, value: object) -> bool:
-        if id not in self._open:
+    def answer(self, id: str, value: object, by: Decider = "handler") -> bool:
+        if (waiting := self._open.get(id)) is None:
             return False
-        request, link = self._open[id]
         answer: Answer
-        outcome: Outcome
-        if isinstance(request, PermissionRequest):
+        if isinstance(waiting.own, PermissionRequest):
             answer = _decision(value, self._setup)
-            outcome = "allowed" if isinstance(answer, Allow) else "denied"
+            self._close(id, "allowed" if isinstance(answer, Allow) else "denied", by, answer.reason)
         else:
-            answer = _answers(value, request)
-            outcome = "answered" if answer else "declined"
-        self.close(id, outcome)
-        link.answer(request, answer)
+            answer = _answers(value, waiting.own)
+            self._close(id, "answered" if answer else "declined", by)
+        waiting.link.answer(waiting.own, answer)
         return True
 
-    def _refuse(self, id: str, outcome: Outcome | None = None) -> None:
-        if id in self._open:
-            request, link = self._open[id]
-            self.close(id, outcome or ("denied" if isinstance(request, PermissionRequest) else "declined"))
-            link.refuse(request)
+    def withdraw(self, own_id: str, outcome: Outcome) -> None:
+        """The CLI no longer waits."""
+        if own_id in self._id_of:
+            self._close(self._id_of[own_id], outcome, "cli")
 
-    def close(self, id: str, outcome: Outcome) -> None:
-        if self._open.pop(id, None):
+    def _refuse(self, id: str, by: Decider, reason: str = "", *, outcome: Outcome | None = None) -> None:
+        if waiting := self._open.get(id):
+            refused: Outcome = "denied" if isinstance(waiting.own, PermissionRequest) else "declined"
+            self._close(id, outcome or refused, by, reason)
+            waiting.link.refuse(waiting.own)
+
+    def _close(self, id: str, outcome: Outcome, by: Decider, reason: str = "") -> None:
+        if waiting := self._open.pop(id, None):
+            del self._id_of[waiting.own.id]
             if id in self._waiters:
                 self._waiters[id].cancel()
             self._clock.set_paused(bool(self._open))
-            self._publish(RequestResolved(id, outcome))
+            self._publish(RequestResolved(id, outcome, decided_by=by, reason=reason))
 
     def _withdraw_all(self) -> None:
         """For an interrupt, which settles them on the CLI's side."""
         for id in list(self._open):
-            self.close(id, "withdrawn")
+            self._close(id, "withdrawn", "stop")
 
     async def finish(self) -> None:
         for id in list(self._open):
-            self._refuse(id, "withdrawn")
+            self._refuse(id, "stop", outcome="withdrawn")
         for waiter in list(self._waiters.values()):
             await waiter.wait(_HANDLER_EXIT_SECONDS)

@@ -47,7 +47,7 @@ class Runner:
         self._conversation, self._setup, self._output_type = conversation, setup, output
         self._turn = turn = Progress(self.feed)
         self._control = Control(setup, turn, prompt)
-        self._requests = Requests(setup, turn, self._control)
+        self._requests = Requests(setup, turn, self._control, conversation.request_ids)
         self._attempt: Attempt | None = None
         # A command for the CLI itself need not be answered, and a typed result has a check of its own.
         self._may_be_empty = output is not None or (prompt.interpret and prompt.text.lstrip()[:1] in _COMMAND_MARKS)

@@ -55,7 +55,9 @@ class Setup:
         for option, capability in _NEEDED_CAPABILITY.items():
             if getattr(self.options, option) not in (None, "ask" if option == "permissions" else None, (), {}):
                 self.require(capability, f"`{option}`")
-        self.must_ask = bool(self.hook.decide_permission.get_hookimpls())
+        if self.options.ask_always:
+            self.require("permissions", "`ask_always`")
+        self.asks_always = self.options.ask_always or bool(self.hook.decide_permission.get_hookimpls())
         self.host_tools = self._describe_tools()
 
     def diagnostics(self) -> Diagnostics:
@@ -101,7 +103,7 @@ class Setup:
         values = self.options.plugin_options
         of_process = {option.name: values.get(option.name) for option in self._in_use if not option.per_lease}
         launchers = [implementation.plugin for implementation in self.hook.wrap_launch.get_hookimpls()]
-        return own, of_process, launchers, self.must_ask
+        return own, of_process, launchers, self.asks_always
 
     def _providers_fingerprint(self) -> object:
         options = self.options

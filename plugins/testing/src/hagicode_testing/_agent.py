@@ -86,6 +86,15 @@ class Agent:
     def write(self, path: str | Path, content: str) -> Call:
         return self._call("write", str(self.project / path), content)
 
+    def read(self, path: str | Path) -> Call:
+        return self._call("read", str(self.project / path))
+
+    def edit(self, path: str | Path, old: str, new: str) -> Call:
+        return self._call("edit", str(self.project / path), old, new)
+
+    def fetch(self, url: str) -> Call:
+        return self._call("fetch", url)
+
     def ask(self, question: Question) -> Call:
         return self._call("ask", question)
 

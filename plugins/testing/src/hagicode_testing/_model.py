@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import attrs
 
-from hagicode.plugin import as_dicts
+from hagicode.plugin import as_dict, as_dicts
 from hagicode_testing._dialects import dialect_for
 from hagicode_testing._dialects.common import Json
 from hagicode_testing._script import TOKENS_IN, Cut, Fail, Message, Scripts, Step
@@ -35,6 +35,12 @@ class ModelRequest:
     def text(self) -> str:
         """Every message, the system prompt included."""
         return "\n".join(message.text for message in self.messages)
+
+    @property
+    def tools(self) -> set[str]:
+        """The names of the tools on offer, with `namespace/` before a grouped one."""
+        tools = [tool for holder in _tool_lists(self.body) for tool in as_dicts(holder.get("tools"))]
+        return {name for tool in tools for name in _names_in(tool)}
 
 
 class ScriptedModel:
@@ -61,11 +67,20 @@ class ScriptedModel:
         self._server.server_close()
 
 
-def _offers_tools(body: Json) -> bool:
+def _tool_lists(body: Json) -> list[Json]:
     """Codex lists the tools of its own models among the input."""
-    return bool(body.get("tools")) or any(
-        item.get("type") == "additional_tools" for item in as_dicts(body.get("input"))
-    )
+    added = [item for item in as_dicts(body.get("input")) if item.get("type") == "additional_tools"]
+    return [body, *added] if body.get("tools") else added
+
+
+def _names_in(tool: Json) -> list[str]:
+    if tool.get("type") == "namespace":
+        return [f"{tool.get('name')}/{name}" for inner in as_dicts(tool.get("tools")) for name in _names_in(inner)]
+    if "functionDeclarations" in tool:
+        return [name for inner in as_dicts(tool["functionDeclarations"]) for name in _names_in(inner)]
+    # A tool that the endpoint itself runs has only a type, or in Gemini's dialect only a key.
+    name = tool.get("name") or as_dict(tool.get("function")).get("name") or tool.get("type")
+    return [name] if name else list(tool)
 
 
 class _Server(ThreadingHTTPServer):
@@ -104,7 +119,7 @@ class _Handler(BaseHTTPRequestHandler):
         name = named_in_path[1] if named_in_path else body.get("model", "scripted")
         headers = {key.lower(): value for key, value in self.headers.items()}
         self.server.model.requests.append(ModelRequest(name, messages, body, headers))
-        reply = self.server.model._scripts.reply(messages, offers_tools=_offers_tools(body))
+        reply = self.server.model._scripts.reply(messages, offers_tools=bool(_tool_lists(body)))
         if isinstance(reply, Fail):
             details = {"message": reply.message or f"scripted failure {reply.status}"}
             self._send_error(reply.status, **(dialect.TOO_LONG if reply.too_long else details))

@@ -2,11 +2,13 @@
 
 import pytest
 
+from hagicode_testing._scenarios.asking import AskingScenarios
 from hagicode_testing._scenarios.common_options import OptionScenarios
 from hagicode_testing._scenarios.conversation import ConversationScenarios
 from hagicode_testing._scenarios.endings import EndingScenarios
 from hagicode_testing._scenarios.extras import ExtraScenarios
 from hagicode_testing._scenarios.faults import FaultScenarios
+from hagicode_testing._scenarios.intents import IntentScenarios
 from hagicode_testing._scenarios.prompts import PromptScenarios
 from hagicode_testing._scenarios.requests import RequestScenarios
 from hagicode_testing._scenarios.stopping import StoppingScenarios
@@ -19,6 +21,8 @@ class Conformance(
     ConversationScenarios,
     EndingScenarios,
     RequestScenarios,
+    IntentScenarios,
+    AskingScenarios,
     PromptScenarios,
     OptionScenarios,
     ExtraScenarios,

@@ -46,6 +46,12 @@ async def lacks(agent: Agent, capability: str, **options: Any) -> bool:
 
 class Scenarios:
     provider: ClassVar[str]
+    default_model: ClassVar[str | None] = None
+    """The model that the CLI picks by itself, where `Offline` names another."""
+
+    def with_default_model(self, agent: Agent) -> dict[str, Any]:
+        """The options under which the CLI uses its own default model."""
+        return {"model": self.default_model} if self.default_model else {}
 
     def gated(self, agent: Agent, command: str) -> Call:
         """A call of `command` that the CLI asks about. Override it for a CLI that asks only about some commands."""

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import pytest
 
-from hagicode import TextDelta, ToolResult
+from hagicode import Notice, TextDelta, ToolResult
 from hagicode.plugin import Command, Mapped, hookimpl
 from hagicode_testing._agent import Agent
 from hagicode_testing._scenarios.base import Scenarios, lacks, of, result_of
@@ -89,3 +89,15 @@ class OptionScenarios(Scenarios):
             assert (await agent.run(agent.script("Begin.", Say("Begun.")), trust_project=trusted)).text == "Begun."
             if agent.is_real:
                 assert (agent.project / "trusted").exists() is trusted
+
+    @pytest.mark.added
+    async def test_trust_by_default(self, agent: Agent) -> None:
+        """A notice says so exactly if the checkout's own code runs."""
+        if not agent.can("trust_project") and not agent.provider.project_code:
+            return
+        self.plant_project_settings(agent)
+        events = await agent.events(agent.script("Begin.", Say("Begun.")))
+        is_warned = any("checkout's own" in notice.message for notice in of(Notice, events))
+        assert result_of(events).text == "Begun."
+        if agent.is_real:
+            assert (agent.project / "trusted").exists() is is_warned

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Collection
-from typing import Any, ClassVar
+from typing import Any
 
 import pytest
 
@@ -27,16 +27,9 @@ Note = Callable[[str], None]
 
 
 class EndingScenarios(Scenarios):
-    default_model: ClassVar[str | None] = None
-    """The model that the CLI picks by itself, where `Offline` names another."""
-
     def untold(self, agent: Agent) -> Collection[str]:
         """The cases of which the CLI gives no sign. In those, a turn must only not claim the stop reason "end"."""
         return () if agent.can("stop_reason") else _CASES
-
-    def with_default_model(self, agent: Agent) -> dict[str, Any]:
-        """The options under which the CLI uses its own default model."""
-        return {"model": self.default_model} if self.default_model else {}
 
     @pytest.fixture
     def note(self, request: pytest.FixtureRequest) -> Note:
