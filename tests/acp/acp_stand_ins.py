@@ -8,7 +8,8 @@ import attrs
 import pytest
 
 import hagicode
-from hagicode.plugin import hookimpl
+from hagicode.plugin import Provider, hookimpl
+from hagicode_acp import AcpOptions, _plugin, over_acp
 from hagicode_testing import Call, Say
 
 AGENTS = Path(__file__).with_name("agents")
@@ -44,6 +45,18 @@ class StandIn:
     def tap_wire(self):
         self.starts += 1
         return lambda direction, data: self.sent.append(data) if direction == "in" else None
+
+    @staticmethod
+    def with_quirks(quirks):
+        class Plugin:
+            build_command, map_event = staticmethod(_plugin.build_command), staticmethod(_plugin.map_event)
+            handle_question = staticmethod(_plugin.handle_question)
+
+            @hookimpl
+            def describe_provider(self):
+                return over_acp(Provider(name="acp", options=AcpOptions), quirks)
+
+        return Plugin()
 
     def options(self, **options):
         return {"cwd": self.folder, "executable": sys.executable, "plugins": [self], "timeout": 60, **options}

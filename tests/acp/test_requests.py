@@ -4,8 +4,7 @@ import pytest
 
 import hagicode
 from hagicode import Choice, Question
-from hagicode.plugin import Provider, hookimpl
-from hagicode_acp import AcpOptions, Quirks, _plugin, over_acp
+from hagicode_acp import Quirks
 
 PROVIDER = "acp"
 
@@ -112,16 +111,8 @@ def test_a_request_times_out_with_the_agents_patience(stand_in):
     class Impatient(Quirks):
         request_seconds = 0.6
 
-    class Plugin:
-        build_command, map_event = staticmethod(_plugin.build_command), staticmethod(_plugin.map_event)
-        handle_question = staticmethod(_plugin.handle_question)
-
-        @hookimpl
-        def describe_provider(self):
-            return over_acp(Provider(name="acp", options=AcpOptions), Impatient)
-
     asking(stand_in, stand_in.ask())
-    events, _ = stand_in.turn(on_permission=hagicode.defer, plugins=[Plugin(), stand_in])
+    events, _ = stand_in.turn(on_permission=hagicode.defer, plugins=[stand_in.with_quirks(Impatient), stand_in])
     assert outcomes(events) == ["timed_out"] and stand_in.answers == [stand_in.chose(None)]
 
 

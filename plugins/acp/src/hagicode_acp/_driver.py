@@ -12,7 +12,7 @@ from hagicode.plugin import CallFailed, Driver, Failure, Frame, Prompt, as_dict,
 from hagicode_acp._failures import start_kind, words_of
 from hagicode_acp._options import AcpOptions
 from hagicode_acp._requests import withdraw
-from hagicode_acp._settings import settings_calls
+from hagicode_acp._settings import check_mode, settings_calls
 from hagicode_acp._state import State, Turn
 
 _VERSION = 1
@@ -41,8 +41,9 @@ class AcpDriver(Driver[AcpOptions, State]):
         servers = [self._describe(name, server) for name, server in self.state.quirks.settings().mcp_servers.items()]
         place = {"cwd": str(self.options.workdir), "mcpServers": servers}
         await (self._resume(self.options.resume, place) if self.options.resume else self._begin(place))
+        notices = check_mode(self.state)
         await self._apply_settings(again=False)
-        self.wire.emit(SessionStarted(self.state.session_id, resumed=bool(self.options.resume)))
+        self.wire.emit(SessionStarted(self.state.session_id, resumed=bool(self.options.resume)), *notices)
 
     async def reuse(self) -> None:
         await self._apply_settings(again=True)

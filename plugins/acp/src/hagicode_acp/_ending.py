@@ -48,7 +48,7 @@ def map_ending(reply: Reply, turn: Turn, state: State) -> list[Mapped]:
     if not has_failed and not end.cancelled:
         items += end_silent_calls(turn, state)
     for call in turn.calls.values():
-        items += announce(call, read_tool(call.fields, call.title, state))
+        items += announce(call, read_tool(call.fields, call.title, state), state)
     return [*items, *map_tokens(as_dict(result.get("usage")), state), end]
 
 

@@ -1,12 +1,12 @@
 """Where one agent departs from the protocol."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any, Generic, Literal, TypeVar
 
 import attrs
 
-from hagicode import Notice, Question, TurnError
+from hagicode import FileChange, Notice, Question, TurnError
 from hagicode.plugin import CallFailed, End, Frame, Mapped, NextMessage, RestartMessage, ToolKind
 from hagicode_acp._failures import turn_error
 from hagicode_acp._options import AcpOptions
@@ -20,6 +20,10 @@ class Tool:
 
     The call is announced once it is `ready`, asks for permission or ends. One that `ends_silently` gets no last
     update from the agent, and is over when the model speaks again or the turn completes.
+
+    What a quirk leaves `None` of `command`, `cwd`, `url` and `changes` is read from the corrected `input` and from
+    `raw`'s diffs. An empty `cwd`, `url` or `changes` means that there is none. `changes` may be a function, which is
+    called only when the call is announced or asked about.
     """
 
     name: str
@@ -31,6 +35,13 @@ class Tool:
     ready: bool
     ends_silently: bool = False
     mcp_server: str | None = None
+    mcp_tool: str | None = None
+    command: str | None = None
+    cwd: str | None = None
+    url: str | None = None
+    uses_network: bool = False
+    changes: Sequence[FileChange] | Callable[[], Iterable[FileChange]] | None = None
+    asked_by: Literal["cli", "user", "host"] = "cli"
     raw: Frame
 
 
@@ -64,6 +75,9 @@ class Quirks(Generic[OptionsT]):
 
     modes: Sequence[str] = ()
     """Without the option `mode`, the first of these that the agent offers is set. Name the mode that asks."""
+
+    unasking_modes: Sequence[str] = ()
+    """Modes in which calls run unasked. They are refused under `ask_always`; others not in `modes` give a notice."""
 
     command_marks: str = "/"
     """A prompt that starts with one of these characters would be run as a command."""

@@ -22,6 +22,7 @@ from hagicode.plugin import (
     hookimpl,
 )
 from hagicode_acp._forms import content_of, questions_of
+from hagicode_acp._intent import intent_of
 from hagicode_acp._quirks import Tool
 from hagicode_acp._state import Call, OpenRequest, State, Turn
 from hagicode_acp._tools import announce, merged, read_tool
@@ -83,7 +84,7 @@ def _map_permission(id: str, state: State) -> list[Mapped]:
     items: list[Mapped] = []
     if call := _same_call(asked, turn):
         parent_id = parent_id or call.parent_id
-        items += announce(call, read_tool(merged(asked, call.fields), call.title, state))
+        items += announce(call, read_tool(merged(asked, call.fields), call.title, state), state)
         # What the agent said about the call first is often more exact than the request's prose.
         own = {key: value for key, value in asked.items() if key not in ("content", "title") or key not in call.fields}
         tool = read_tool(merged(call.fields, own), call.title, state)
@@ -98,7 +99,9 @@ def _map_permission(id: str, state: State) -> list[Mapped]:
         items.append(Notice("warning", f"The agent offers no way to allow {tool.name} only once, so it cannot run."))
     call_id = request.call_id or as_str(asked.get("toolCallId")) or None
     fields = (id, call_id, tool.name, tool.kind, tool.input, tool.paths)
-    return [*items, PermissionRequest(*fields, mcp_server=tool.mcp_server, parent_id=parent_id)]
+    more = intent_of(tool, state.options.workdir)
+    more.update(mcp_server=tool.mcp_server, mcp_tool=tool.mcp_tool, asked_by=tool.asked_by)
+    return [*items, PermissionRequest(*fields, parent_id=parent_id, **more)]
 
 
 def _as_question(tool: Tool, request: OpenRequest) -> Question | None:
@@ -110,7 +113,7 @@ def _as_question(tool: Tool, request: OpenRequest) -> Question | None:
 
 
 def _allowing_option(request: OpenRequest, state: State) -> Frame | None:
-    lasting = _offered(request, "allow_always") if state.options.permissions == "allow" else []
+    lasting = [] if state.options.must_ask else _offered(request, "allow_always")
     return next(iter(_offered(request, "allow_once") + lasting), None)
 
 

@@ -5,7 +5,7 @@ Trying one call and falling back to another would not do: Hermes accepts the wro
 
 from collections.abc import Iterator, Sequence
 
-from hagicode import InvalidOption, Unsupported
+from hagicode import InvalidOption, Notice, Unsupported
 from hagicode.plugin import Frame, as_dict, as_dicts, as_str
 from hagicode_acp._state import State
 
@@ -35,6 +35,18 @@ def settings_calls(session: Frame, state: State, *, again: bool) -> Iterator[Set
         options = {as_str(option.get("id")): option for option in state.config_options}
         _check("config option", id, list(options))
         yield from _set_option(id, options[id], value, again)
+
+
+def check_mode(state: State) -> list[Notice]:
+    """Under `ask_always`, a plugin counts on seeing the calls. Raises for a mode that is known not to ask."""
+    quirks, wanted = state.quirks, state.quirks.settings()
+    mode = wanted.config.get(as_str(_by_category("mode", state).get("id")), wanted.mode)
+    if not state.options.ask_always or mode is None or mode in quirks.modes:
+        return []
+    unseen = "rules, budgets and plugins that decide on permissions see only the calls that it asks about"
+    if mode in quirks.unasking_modes:
+        raise Unsupported(f"In the mode {mode!r} the agent does not ask, and {unseen}. Leave the mode out.")
+    return [Notice("warning", f"In the mode {mode!r} the agent may not ask, and {unseen}.")]
 
 
 def _set_mode(mode: str | None, modes: Frame, state: State, again: bool) -> Iterator[Setting]:

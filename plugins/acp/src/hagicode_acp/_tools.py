@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 
 from hagicode import ToolCall, ToolResult, ToolUpdate
-from hagicode.plugin import HOST_SERVER, Frame, Mapped, ToolKind, as_dict, as_dicts, as_str, text_of
+from hagicode.plugin import Frame, Mapped, ToolKind, as_dict, as_dicts, as_str, mcp_origin, text_of
+from hagicode_acp._intent import PATH_KEYS, diffs_in, intent_of
 from hagicode_acp._quirks import Tool
 from hagicode_acp._state import Call, State, Turn
 
@@ -23,7 +25,7 @@ def merged(fields: Frame, update: Frame) -> Frame:
 def read_tool(fields: Frame, first_title: str, state: State) -> Tool:
     """Agents that give no `name` put it in the first title, and a description in later ones."""
     content = as_dicts(fields.get("content"))
-    diffs = [item for item in content if item.get("type") == "diff"]
+    diffs = diffs_in(fields)
     tool = Tool(
         name=as_str(fields.get("name")) or first_title or as_str(fields.get("title")),
         kind=_KINDS.get(as_str(fields.get("kind")), "other"),
@@ -32,11 +34,12 @@ def read_tool(fields: Frame, first_title: str, state: State) -> Tool:
         paths=tuple(as_str(item.get("path")) for item in [*as_dicts(fields.get("locations")), *diffs]),
         failed=fields.get("status") == "failed",
         ready=fields.get("rawInput") != {} or fields.get("status") == "in_progress",
+        uses_network=fields.get("kind") == "fetch",
         raw=fields,
     )
     tool = state.quirks.tool(attrs.evolve(tool, paths=tuple(filter(None, (*tool.paths, *_paths_in(tool.input))))))
     paths = tuple(dict.fromkeys(filter(None, tool.paths)))
-    return attrs.evolve(tool, paths=paths, mcp_server=tool.mcp_server or _server_of(tool, state))
+    return _with_origin(attrs.evolve(tool, paths=paths), state)
 
 
 def _input_of(diffs: list[Frame]) -> dict[str, Any]:
@@ -44,7 +47,7 @@ def _input_of(diffs: list[Frame]) -> dict[str, Any]:
 
 
 def _paths_in(input: dict[str, Any]) -> list[str]:
-    return [as_str(input.get(key)) for key in ("path", "file_path")]
+    return [as_str(input.get(key)) for key in PATH_KEYS]
 
 
 def _text(output: object) -> str:
@@ -55,23 +58,26 @@ def _text(output: object) -> str:
     return as_str(fields.get("text")) or blocks or json.dumps(output, ensure_ascii=False)
 
 
-def _server_of(tool: Tool, state: State) -> str | None:
+def _with_origin(tool: Tool, state: State) -> Tool:
     # A title may be the model's own text, such as a command, and a host tool runs unasked.
-    if tool.kind != "other" or not re.fullmatch(r"[\w.-]+", tool.name):
-        return None
-    host_tools = [getattr(function, "name", None) for function in state.options.tools]
-    for server in sorted(state.options.mcp_servers, key=len, reverse=True):
-        own_name = tool.name.removeprefix(state.quirks.mcp_prefix.format(server=server))
-        if own_name != tool.name and (server != HOST_SERVER or own_name in host_tools):
-            return server
-    return None
+    if tool.mcp_tool or (not tool.mcp_server and tool.kind != "other") or not re.fullmatch(r"[\w.-]+", tool.name):
+        return tool
+    options, prefix, servers = state.options, state.quirks.mcp_prefix, filter(None, [tool.mcp_server])
+    server, name = mcp_origin(tool.name, options, prefix, servers=servers, spell=_spelling_in(tool.name))
+    return attrs.evolve(tool, mcp_server=server, mcp_tool=name) if tool.mcp_server in (None, server) else tool
 
 
-def announce(call: Call, tool: Tool) -> list[Mapped]:
+def _spelling_in(name: str) -> Callable[[str], str]:
+    """Some agents keep the dots in a server's name, and others replace them."""
+    return lambda part: part if part in name else re.sub(r"[^A-Za-z0-9_-]", "_", part)
+
+
+def announce(call: Call, tool: Tool, state: State) -> list[Mapped]:
     if call.announced:
         return []
     call.announced = True
-    return [ToolCall(call.id, tool.name, tool.kind, tool.input, parent_id=call.parent_id)]
+    intent = intent_of(tool, state.options.workdir)
+    return [ToolCall(call.id, tool.name, tool.kind, tool.input, paths=tool.paths, parent_id=call.parent_id, **intent)]
 
 
 def map_tool(update: Frame, parent_id: str | None, turn: Turn, state: State) -> list[Mapped]:
@@ -91,7 +97,7 @@ def map_tool(update: Frame, parent_id: str | None, turn: Turn, state: State) -> 
         call.fields.pop("content", None)  # It described the call, not its outcome.
     call.fields = merged(call.fields, update)
     tool = read_tool(call.fields, call.title, state)
-    items = announce(call, tool) if tool.ready or has_ended else []
+    items = announce(call, tool, state) if tool.ready or has_ended else []
     if has_ended:
         del turn.calls[id]
         turn.finished.add(id)
@@ -112,5 +118,8 @@ def end_silent_calls(turn: Turn, state: State) -> list[Mapped]:
             del turn.calls[call.id]
             turn.finished.add(call.id)
             output = "Permission was not granted." if call.unapproved else "The agent did not report the outcome."
-            items += [*announce(call, tool), ToolResult(call.id, output, call.unapproved, parent_id=call.parent_id)]
+            items += [
+                *announce(call, tool, state),
+                ToolResult(call.id, output, call.unapproved, parent_id=call.parent_id),
+            ]
     return items
