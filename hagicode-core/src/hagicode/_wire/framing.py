@@ -4,9 +4,14 @@ import json
 import re
 from typing import Any
 
+import msgspec.json
+
 from hagicode._wire.decoding import Noise, decode_all, repaired_text
 
 MAX_FRAME_BYTES = 64 * 1024 * 1024
+
+_SMALL_BYTES = 64 * 1024
+_decode_strictly = msgspec.json.Decoder().decode
 
 _CONTENT_LENGTH = re.compile(rb"content-length: *(\d{1,18})\s*", re.IGNORECASE)
 
@@ -31,18 +36,22 @@ class LineFramer:
         return _encode(frame) + b"\n"
 
     def feed(self, data: bytes) -> list[Any]:
-        return self._decode(self._complete_text(data))
+        return self._decode(self._complete_lines(data))
 
     def finish(self) -> list[Any]:
         return self.feed(b"\n")
 
-    def _decode(self, text: str) -> list[Any]:
+    def _decode(self, lines: bytearray) -> list[Any]:
+        if 0 < len(lines) <= _SMALL_BYTES:
+            try:
+                return list(map(_decode_strictly, lines.split(b"\n")))
+            except (ValueError, RecursionError):
+                pass  # Real CLIs send what only the slower way can read, such as lone surrogates.
+        text = repaired_text(lines)
+        lines.clear()  # Or a large frame would be held once more.
         return decode_all(text.split("\n")) if text else []
 
-    def _text(self, data: bytearray) -> str:
-        return repaired_text(data)
-
-    def _complete_text(self, data: bytes) -> str:
+    def _complete_lines(self, data: bytes) -> bytearray:
         pending = self.pending
         if (
             len(pending) + len(data) > MAX_FRAME_BYTES
@@ -53,20 +62,17 @@ class LineFramer:
         head, newline, tail = data.rpartition(b"\n")
         if not newline:
             pending += data
-            return ""
+            return bytearray()
         pending += head
         self.pending = bytearray(tail)
-        return self._text(pending)
+        return pending
 
 
 class TextFramer(LineFramer):
     """Plain lines, from a CLI whose protocol runs elsewhere."""
 
-    def _decode(self, text: str) -> list[Any]:
-        return [Noise(line.rstrip()) for line in text.split("\n") if line.strip()]
-
-    def _text(self, data: bytearray) -> str:
-        return data.decode(errors="replace")
+    def _decode(self, lines: bytearray) -> list[Any]:
+        return [Noise(line.rstrip()) for line in lines.decode(errors="replace").split("\n") if line.strip()]
 
 
 class ContentLengthFramer:
