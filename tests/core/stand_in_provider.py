@@ -41,6 +41,7 @@ def describe_provider():
         options=StandInOptions,
         capabilities={"model", "system_prompt", "resume", "permissions", "questions", "steer", "images", "tools"},
         settings_paths=[".stand-in"],
+        project_code={".stand-in/settings": '"hooks"', ".stand-in/plugins/*": ""},
         driver=StandInDriver,
     )
 
@@ -63,7 +64,8 @@ def map_event(frame, state):
         case {"type": "result"}:
             yield hagicode.ToolResult(frame["id"], frame["output"])
         case {"type": "permission"}:
-            yield hagicode.PermissionRequest(frame["id"], None, "tool", frame["kind"], {}, tuple(frame["paths"]))
+            given = (frame["kind"], frame.get("input", {}), tuple(frame["paths"]))
+            yield hagicode.PermissionRequest(frame["id"], None, "tool", *given, **frame.get("fields", {}))
         case {"type": "question"}:
             choices = (hagicode.Choice("A"), hagicode.Choice("B"))
             yield hagicode.QuestionRequest(frame["id"], (hagicode.Question("Which?", "", choices, frame["multi"]),))

@@ -1,11 +1,13 @@
 import re
 import runpy
 from pathlib import Path
+from types import ModuleType
 
 import attrs
 import pytest
 
 import hagicode
+from hagicode_testing import Call, Say
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -31,3 +33,14 @@ def test_every_option_is_documented(provider):
     pages = ["api.md", "providers/acp.md", f"providers/{provider.name}.md", "providers/pi.md"]
     text = "".join((ROOT / "docs" / page).read_text() for page in pages)
     assert [name for name in attrs.fields_dict(provider.options) if f"`{name}" not in text] == []
+
+
+def test_the_example_plugin_stops_a_turn(fake_agent):
+    source = re.search(r"```python\n(@hookimpl\n.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL)[1]
+    plugin = ModuleType("example")
+    imports = "import contextlib, itertools\nfrom hagicode import *\nfrom hagicode.plugin import *\n"
+    exec(imports + source, vars(plugin))
+    prompt = fake_agent.script("Go.", Call("one"), Call("two"), Say("Done."))
+    assert hagicode.sync.run("fake", prompt, plugins=[plugin], max_calls=2).text == "Done."
+    with pytest.raises(hagicode.TurnFailed, match="budget"):
+        hagicode.sync.run("fake", prompt, plugins=[plugin], max_calls=1)
