@@ -10,7 +10,7 @@ import pytest
 
 import hagicode
 from hagicode import Allow, Deny, Notice, ToolCall, Usage
-from hagicode.plugin import HostTool, PluginOption, hookimpl, plugin_options
+from hagicode.plugin import HostTool, PluginOption, Preview, hookimpl, plugin_options
 
 pytestmark = pytest.mark.anyio
 
@@ -322,6 +322,31 @@ async def test_deny_beats_ask_which_beats_allow_and_the_cli_must_ask(verdicts, p
     options = {"permissions": permissions, "on_permission": lambda request: Deny("By hand."), "plugins": plugins}
     assert (await hagicode.run("stand-in", "say(ask())", **options)).text == answer
     assert told == ["ask"]
+
+
+@pytest.mark.parametrize(
+    ("verdict", "then", "answers", "judged"),
+    [
+        (None, "ls", ["go on", "By hand."], ["ls"]),
+        (Allow(), "ls", ["go on", True], ["ls"]),
+        (Allow(), "rm", ["go on", True], ["ls", "rm"]),
+        ("ask", "", ["By hand."], ["ls"]),
+        (Deny("No."), "", ["No."], ["ls"]),
+    ],
+)
+async def test_a_previewed_call_is_judged_once_and_opened_only_if_minded(events, verdict, then, answers, judged):
+    def map_event(frame):
+        if command := frame.get("command"):
+            request = hagicode.PermissionRequest(frame["type"], "call", "shell", "execute", {"command": command})
+            return [Preview(request, {"type": "answer", "value": "go on"}) if frame["type"] == "hook" else request]
+
+    seen = []
+    judge = plugin(map_event=map_event, decide_permission=lambda request: seen.append(request.command) or verdict)
+    steps = [("hook", "ls"), ("asking", then)][: len(answers)]
+    code = f"say([send(type=kind, command=command) or wait_for(answers) for kind, command in {steps}])"
+    turn = await events(code, plugins=[judge], on_permission=lambda request: Deny("By hand."))
+    assert (turn[-1].result.text, seen) == (str(answers), judged)
+    assert sum(isinstance(event, hagicode.PermissionRequest) for event in turn) == 1
 
 
 @pytest.mark.parametrize("decide", [lambda: 1 / 0, lambda: True], ids=["raises", "no verdict"])

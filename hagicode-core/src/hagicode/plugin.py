@@ -9,7 +9,7 @@ from hagicode._contract.hooks import hookimpl
 from hagicode._contract.mcp_names import mcp_origin
 from hagicode._contract.provider import Action, Capability, Command, Install, Offline, Provider, ToolUse
 from hagicode._contract.seams import Launcher, PluginOption, Spawn, TurnControl, Verdict
-from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, RestartMessage, Send, Withdraw
+from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, Preview, RestartMessage, Send, Withdraw
 from hagicode._contract.wire import Mapped, Task, Wire
 from hagicode._events import Request, ToolKind
 from hagicode._option_fields import option, refuse_flags
@@ -59,6 +59,7 @@ __all__ = [
     "Offline",
     "OutputType",
     "PluginOption",
+    "Preview",
     "ProcessExited",
     "Prompt",
     "Provider",

@@ -4,7 +4,7 @@ from typing import Any
 
 import attrs
 
-from hagicode._events import Outcome
+from hagicode._events import Outcome, PermissionRequest
 from hagicode._results import StopReason, TurnError
 from hagicode._value import Value
 from hagicode._wire.values import Frame
@@ -23,6 +23,18 @@ class Withdraw(Value):
 
     id: str
     outcome: Outcome = "withdrawn"
+
+
+@attrs.frozen(eq=False, repr=False)
+class Preview(Value):
+    """A call that the CLI holds before it knows whether it will ask about it, as in a hook. Plugins judge it.
+
+    If one denies, says ask or rewrites the input, `request` is opened like any other. Otherwise no event is given and
+    `go_on` is sent. Should the CLI then ask about the same call and input, the plugins' verdicts stand.
+    """
+
+    request: PermissionRequest
+    go_on: Frame
 
 
 @attrs.frozen(eq=False, repr=False)

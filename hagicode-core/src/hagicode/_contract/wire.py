@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import attrs
 
-from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, RestartMessage, Send, Withdraw
+from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, Preview, RestartMessage, Send, Withdraw
 from hagicode._events import Event
 from hagicode._results import Usage
 from hagicode._value import Value
@@ -21,7 +21,9 @@ class Task(Value):
     run: "Callable[[Wire], Awaitable[object]]"
 
 
-Mapped = Event | Usage | Reply | Send | Withdraw | NextMessage | KeepAnswer | RestartMessage | End | Alarm | Task
+Mapped = (
+    Event | Usage | Reply | Send | Withdraw | Preview | NextMessage | KeepAnswer | RestartMessage | End | Alarm | Task
+)
 """What `map_event` gives. Each `Usage` is added to the turn's."""
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import anyio
 
-from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, RestartMessage, Withdraw
+from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, Preview, RestartMessage, Withdraw
 from hagicode._contract.wire import Mapped
 from hagicode._errors import HagicodeError
 from hagicode._events import Event, Notice, PermissionRequest, QuestionRequest, ToolCall, TurnEnded
@@ -108,6 +108,10 @@ class Attempt:
                 self._link.refuse(item)
             case PermissionRequest() | QuestionRequest():
                 self._requests.add(item, self._link)
+            case Preview() if self._turn.stop:
+                self._link.refuse(item.request)
+            case Preview():
+                self._requests.preview(item, self._link)
             case ToolCall():
                 self._feed.add(completed(item, self._setup.options))
             case TurnEnded():

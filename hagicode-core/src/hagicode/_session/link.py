@@ -13,7 +13,7 @@ from anyio.abc import ByteSendStream, TaskGroup
 from hagicode._answers import Answer, Deny
 from hagicode._contract.driver import ProcessExited
 from hagicode._contract.extras import Launch, Tap
-from hagicode._contract.signals import End, Send
+from hagicode._contract.signals import End, Preview, Send
 from hagicode._contract.wire import Mapped, Task
 from hagicode._events import (
     Event,
@@ -297,6 +297,8 @@ class Link:
             self._notices.append(attrs.evolve(item, status=None))
         elif isinstance(item, PermissionRequest | QuestionRequest):
             self.refuse(item)
+        elif isinstance(item, Preview):
+            self.refuse(item.request)
         elif isinstance(item, End):
             self._on_idle_end(item)
 

@@ -6,16 +6,21 @@ from pathlib import Path
 from hagicode._answers import Allow, Deny
 from hagicode._contract.extras import HOST_SERVER
 from hagicode._contract.guarded import guarded_name
-from hagicode._contract.seams import TurnControl
+from hagicode._contract.seams import TurnControl, Verdict
 from hagicode._events import Decider, PermissionRequest
 from hagicode._session.setup import Setup
 
 
-def decide(request: PermissionRequest, setup: Setup, turn: TurnControl) -> tuple[Allow | Deny, Decider] | None:
-    """`None` leaves it to the handler. Raises what a plugin raises."""
-    verdicts = setup.hook.decide_permission(request=request, options=setup.options, turn=turn)
+def verdicts_on(request: PermissionRequest, setup: Setup, turn: TurnControl) -> list[Verdict]:
+    """Raises what a plugin raises."""
+    verdicts: list[Verdict] = setup.hook.decide_permission(request=request, options=setup.options, turn=turn)
     if odd := [verdict for verdict in verdicts if verdict != "ask" and not isinstance(verdict, Allow | Deny)]:
         raise TypeError(f'decide_permission must give Allow, Deny, "ask" or None, not {type(odd[0]).__name__}')
+    return verdicts
+
+
+def decide(request: PermissionRequest, setup: Setup, verdicts: list[Verdict]) -> tuple[Allow | Deny, Decider] | None:
+    """`None` leaves it to the handler."""
     if denials := [verdict for verdict in verdicts if isinstance(verdict, Deny)]:
         return denials[0], "plugin"
     if "ask" in verdicts:
@@ -24,8 +29,8 @@ def decide(request: PermissionRequest, setup: Setup, turn: TurnControl) -> tuple
     by_permissions = Allow(reason=f'permissions="{permissions}"')
     if request.asked_by == "user":
         return (by_permissions, "permissions") if permissions == "allow" else None
-    if verdicts:
-        return verdicts[0], "plugin"
+    if approvals := [verdict for verdict in verdicts if isinstance(verdict, Allow)]:
+        return approvals[0], "plugin"
     if _is_for_a_host_tool(request, setup):
         return Allow(), "host_tool"
     if permissions == "allow" or (permissions == "edits" and _is_a_plain_edit(request, setup)):

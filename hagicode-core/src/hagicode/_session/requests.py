@@ -9,12 +9,14 @@ import anyio
 import attrs
 
 from hagicode._answers import Allow, Answer, Deny, defer
+from hagicode._contract.seams import Verdict
+from hagicode._contract.signals import Preview
 from hagicode._errors import InvalidOption
 from hagicode._events import Decider, Outcome, PermissionRequest, QuestionRequest, Request, RequestResolved
 from hagicode._session.control import Control
 from hagicode._session.intents import completed
 from hagicode._session.link import Link
-from hagicode._session.permissions import decide
+from hagicode._session.permissions import decide, verdicts_on
 from hagicode._session.progress import Progress
 from hagicode._session.request_ids import RequestIds
 from hagicode._session.setup import Setup
@@ -55,6 +57,14 @@ def _answers(value: object, request: QuestionRequest) -> dict[str, tuple[str, ..
     return answers or None
 
 
+def _is_as_previewed(request: PermissionRequest, seen: PermissionRequest) -> bool:
+    """A CLI's request may add details, such as the files that it finds in a command."""
+    if (request.tool, request.command, request.url) != (seen.tool, seen.command, seen.url):
+        return False
+    has_its_paths = request.kind == "execute" or set(request.paths) <= set(seen.paths)
+    return has_its_paths and seen.input.items() <= request.input.items()
+
+
 @attrs.frozen
 class _Open:
     """`own` is the provider's request, under its own id."""
@@ -67,11 +77,28 @@ class Requests:
     def __init__(self, setup: Setup, turn: Progress, control: Control, ids: RequestIds) -> None:
         self._setup, self._clock, self._publish, self._control = setup, turn.clock, turn.feed.add, control
         turn.on_stop.append(self._withdraw_all)
-        self._ids = ids
+        self._ids, self._turn = ids, turn
+        self._previewed: dict[str | None, tuple[PermissionRequest, list[Verdict]]] = {}
         self._open: dict[str, _Open] = {}
         self._id_of: dict[str, str] = {}
         self._waiters: dict[str, Detached] = {}
         self._context = contextvars.copy_context()  # The turn's caller's; the reader has an earlier lease's.
+
+    def preview(self, preview: Preview, link: Link) -> None:
+        own = preview.request
+        seen = completed(own, self._setup.options)
+        try:
+            verdicts = verdicts_on(seen, self._setup, self._control)
+        except Exception as error:
+            link.refuse(own)
+            return self._control.crash(error)
+        self._previewed[own.tool_call_id] = (seen, verdicts)
+        if self._turn.stop and not any(isinstance(verdict, Deny) for verdict in verdicts):
+            link.refuse(own)
+        elif all(isinstance(verdict, Allow) and verdict.input is None for verdict in verdicts):
+            link.send(preview.go_on)
+        else:
+            self.add(own, link)
 
     def add(self, own: Request, link: Link) -> None:
         if own.id in self._id_of:
@@ -94,8 +121,11 @@ class Requests:
             self._waiters[id] = Detached(functools.partial(self._ask, handler, request), self._context)
 
     def _decide(self, request: PermissionRequest) -> None:
+        seen, verdicts = self._previewed.pop(request.tool_call_id, (None, []))
         try:
-            if (decided := decide(request, self._setup, self._control)) is not None:
+            if seen is None or not _is_as_previewed(request, seen):
+                verdicts = verdicts_on(request, self._setup, self._control)
+            if (decided := decide(request, self._setup, verdicts)) is not None:
                 self.answer(request.id, *decided)
         except Exception as error:
             self._refuse(request.id, "default", "A plugin failed.")
