@@ -2,14 +2,17 @@
 
 import asyncio
 import socket
+from pathlib import Path
 
 import anyio
 import pytest
+from temporalio.client import WorkflowHistory
 from temporalio.converter import DataConverter
 from temporalio.testing import ActivityEnvironment
+from temporalio.worker import Replayer
 
 import hagicode
-from hagicode_temporal import MAX_PATCH_BYTES, Policy, TurnActivity, TurnOutcome, TurnRequest, executor
+from hagicode_temporal import MAX_PATCH_BYTES, Policy, TurnActivity, TurnOutcome, TurnRequest, TurnWorkflow, executor
 
 pytestmark = pytest.mark.anyio
 
@@ -109,6 +112,12 @@ async def test_the_largest_outcome_fits_a_payload_and_a_larger_patch_fails_and_i
     [kept] = scratch.glob("*/*/big")
     assert (larger.report.status, larger.patch) == ("failed", b"")
     assert "limit is 1,048,576" in larger.report.error and str(kept.parent) in larger.report.error
+
+
+async def test_a_history_of_the_release_replays():
+    """Stored by 15f3b7f on the dev server: a stopped worker, a late answer, an approval and a question."""
+    history = WorkflowHistory.from_json("stored", (Path(__file__).parent / "stored/history-v1.json").read_text())
+    assert (await Replayer(workflows=[TurnWorkflow]).replay_workflow(history)).replay_failure is None
 
 
 def test_wrong_set_up_is_refused():

@@ -23,6 +23,8 @@ from hagicode_testing import Call, Sandbox, Say, ScriptedModel
 
 pytestmark = [pytest.mark.real, pytest.mark.anyio]
 
+SIGNALED = "workflow_execution_signaled_event_attributes"
+
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
@@ -202,6 +204,64 @@ say([ask(command=os.environ['API_KEY']), ask(), ask('question'), ask(content='x'
         len(events) < 100 and sum(event.HasField("activity_task_scheduled_event_attributes") for event in events) == 1
     )
     assert not any(key.encode() in event.SerializeToString() for event in events)
+
+
+async def open_requests(handle, count):
+    with anyio.fail_after(40):
+        while len(lines := await handle.query(TurnWorkflow.requests)) < count:
+            await anyio.sleep(0.1)
+    return [hagicode.event_from_json(line) for line in lines]
+
+
+def ask_at_once(count, progress, padding=0):
+    """Code that opens that many requests, and says which were allowed. `progress` counts the answers so far."""
+    return f"""
+for n in range({count}): send(type='permission', id=str(n), input=dict(n=n, x='x' * {padding}))
+answers = []
+for _ in range({count}): answers.append(json.loads(sys.stdin.readline())); write({str(progress)!r}, str(len(answers)))
+say(sorted(int(it['id']) for it in answers if it['answer']))"""
+
+
+async def test_more_requests_are_open_than_temporal_allows_updates(start_worker, start_turn, tmp_path):
+    start_worker("--allow-approvals")
+    handle = await start_turn(ask_at_once(25, progress := tmp_path / "answered"), forward_permissions=True)
+    requests = await open_requests(handle, 25)
+
+    async def answer(request):
+        assert await handle.execute_update(TurnWorkflow.answer, args=[request.id, request.input["n"] % 5 == 0])
+
+    with anyio.fail_after(60):
+        for request in reversed(requests[12:]):
+            await answer(request)
+        wait_until(lambda: progress.exists() and progress.read_text() == "13")  # None waits for an older request.
+        async with anyio.create_task_group() as group:
+            for request in requests[:12]:
+                group.start_soon(answer, request)
+        assert (await handle.result()).report.text == "[0, 5, 10, 15, 20]"
+
+
+async def test_requests_that_timed_out_leave_nothing_in_flight(start_worker, start_turn):
+    start_worker("--allow-approvals", "-o", "answer_timeout=4")
+    staggered = "for n in range(12): send(type='permission', id=str(n), input={}); time.sleep(0.1)\n"
+    code = f"{staggered}for n in range(12): sys.stdin.readline()\nsay(ask(last=True))"
+    handle = await start_turn(code, forward_permissions=True)
+    with anyio.fail_after(60):
+        while not (last := [request for request in await open_requests(handle, 1) if request.input]):
+            await anyio.sleep(0.1)
+        assert await handle.execute_update(TurnWorkflow.answer, args=[last[0].id, True])
+        assert (await handle.result()).report.text == "True"
+
+
+async def test_large_requests_are_listed_as_they_fit_a_payload(start_worker, start_turn, tmp_path):
+    start_worker("--allow-approvals")
+    handle = await start_turn(ask_at_once(20, tmp_path / "answered", padding=250_000), forward_permissions=True)
+    with anyio.fail_after(60):
+        while sum(event.HasField(SIGNALED) for event in (await handle.fetch_history()).events) < 20:
+            await anyio.sleep(0.5)
+        for _ in range(20):
+            oldest, *_ = await open_requests(handle, 1)
+            assert await handle.execute_update(TurnWorkflow.answer, args=[oldest.id, True])
+        assert (await handle.result()).report.text == str(list(range(20)))
 
 
 async def test_a_stopped_worker_hands_its_turn_on_and_its_request_lapses(start_worker, start_turn, scratch):

@@ -55,6 +55,5 @@ def map_event(frame, state):
 
 @hookimpl
 def handle_question(request, answer):
-    return [
-        {"answer": isinstance(answer, hagicode.Allow) if isinstance(request, hagicode.PermissionRequest) else answer}
-    ]
+    is_permission = isinstance(request, hagicode.PermissionRequest)
+    return [{"id": request.id, "answer": isinstance(answer, hagicode.Allow) if is_permission else answer}]

@@ -1,5 +1,7 @@
 """One turn as a workflow, with its open requests."""
 
+import itertools
+import json
 from datetime import timedelta
 from typing import Any
 
@@ -13,7 +15,10 @@ from hagicode_temporal._messages import ACTIVITY, WORKFLOW, TurnOutcome, TurnReq
 # Only a backstop: the turn and the check have limits of their own, and heartbeats find a dead worker.
 _LONGEST_ATTEMPT = timedelta(days=7)
 
-ASK = "hagicode.ask"
+_MAX_LISTED_BYTES = 1_500_000  # A query's result is one payload, of at most 2 MB.
+
+OPEN = "hagicode.open"
+COLLECT = "hagicode.collect"
 WITHDRAW = "hagicode.withdraw"
 
 
@@ -58,29 +63,32 @@ class TurnWorkflow:
 
     def __init__(self) -> None:
         self._open: dict[str, str] = {}
-        self._answers: dict[str, Any] = {}
-        self._withdrawn: set[str] = set()
+        self._closed: dict[str, Any] = {}  # The answers, in the order of closing. `None` stands for none.
         self._attempt = 1
+        self._is_over = False
 
     @workflow.run
     async def run(self, request: TurnRequest) -> TurnOutcome:
         try:
             return await execute_turn(request)
         finally:
+            self._is_over = True
             self._open.clear()
             await workflow.wait_condition(workflow.all_handlers_finished)
 
     @workflow.query
     def requests(self) -> list[str]:
-        """The open permission requests and questions, each for `hagicode.event_from_json`."""
-        return list(self._open.values())
+        """The open permission requests and questions, oldest first, each for `hagicode.event_from_json`."""
+        events = self._open.values()
+        sizes = itertools.accumulate(len(json.dumps(event)) for event in events)
+        return [event for event, size in zip(events, sizes, strict=True) if size <= _MAX_LISTED_BYTES]
 
     @workflow.update
     def answer(self, request_id: str, answer: Any) -> bool:
         """Takes a bool, or `{question text: answer}` or `None`. A late or second answer gives `False`."""
         if self._open.pop(request_id, None) is None:
             return False
-        self._answers[request_id] = answer
+        self._closed[request_id] = answer
         return True
 
     @answer.validator
@@ -89,13 +97,29 @@ class TurnWorkflow:
         if isinstance(request, PermissionRequest | QuestionRequest) and (problem := _misfit(request, answer)):
             raise ApplicationError(problem)
 
-    @workflow.update(name=ASK)
-    async def _ask(self, attempt: int, request_id: str, event: str) -> Any:
-        """From the activity. Gives the answer, or `None` for a request that closed without one."""
-        if attempt >= self._attempt and request_id not in self._withdrawn:
+    # Temporal allows a workflow ten updates in flight, and `answer` needs one. So a request comes as a signal, and
+    # the activity waits for all its answers in one update.
+
+    @workflow.signal(name=OPEN)
+    def _add(self, attempt: int, request_id: str, event: str) -> None:
+        if self._is_current(attempt) and request_id not in self._closed:
             self._open[request_id] = event
-            await workflow.wait_condition(lambda: request_id not in self._open)
-        return self._answers.pop(request_id, None)
+
+    @workflow.update(name=COLLECT)
+    async def _collect(self, attempt: int, seen: int) -> list[tuple[str, Any]] | None:
+        """Gives the ids and answers after the first `seen`, once there are any; `None` if the attempt is over."""
+        await workflow.wait_condition(lambda: len(self._closed) > seen or not self._is_current(attempt))
+        return list(self._closed.items())[seen:] if self._is_current(attempt) else None
+
+    @workflow.update(name="hagicode.ask")
+    async def _ask(self, attempt: int, request_id: str, event: str) -> Any:
+        """For the stored histories, and the workers, of version 0.1."""
+        self._add(attempt, request_id, event)
+        await workflow.wait_condition(lambda: request_id not in self._open)
+        return self._closed.get(request_id)
+
+    def _is_current(self, attempt: int) -> bool:
+        return attempt >= self._attempt and not self._is_over
 
     @workflow.signal(name=WITHDRAW)
     def _withdraw(self, attempt: int, request_id: str | None) -> None:
@@ -104,5 +128,5 @@ class TurnWorkflow:
             self._attempt = attempt
             self._open.clear()
         if request_id is not None:
-            self._withdrawn.add(request_id)  # It may overtake its request.
+            self._closed.setdefault(request_id, None)  # It may overtake its request.
             self._open.pop(request_id, None)
