@@ -63,6 +63,7 @@ class PathPattern:
             raise ValueError("`.` and `..` can stand only at its start, and no name can be empty")
         self._start, self._is_rooted = start, not start and text.startswith("/")
         self._exact, self._wide = _Glob(text), _Glob(_folded(text))
+        self._hint = max(re.split(r"[*?/]", _folded(re.split(r"[\[\\]", text)[0])), key=len)  # In every path that fits.
         # The part without wildcards may be a link.
         plain = next((at for at, name in enumerate(names) if re.search(r"[*?\[\\]", name)), len(names))
         rest = "/" + ("/".join(names[plain:]) or "**")
@@ -81,11 +82,13 @@ class PathPattern:
         base = self._base(places)
         starts = [base, os.sep] if self._is_rooted else [base]  # `/etc/**` may well mean the system's.
         globs = [(_folded(start), self._wide) for start in starts]
-        if self._stem:
-            globs += [(_folded(self._resolved_stem(start)), self._wide_rest) for start in starts]
+        stems = [_folded(self._resolved_stem(start)) for start in starts if self._stem]
+        globs += [(stem, self._wide_rest) for stem in stems]
+        hint = re.compile("|".join(map(re.escape, [self._hint, *stems])))
 
         def catches(path: str, is_folder: bool) -> bool:
-            path = _folded(path)
+            if not hint.search(path := _folded(path)):
+                return False
             if not self._start and below(path, globs[0][0]) is None and self._wide.fits(_ANY + path, is_folder):
                 return True  # A pattern for any depth holds outside the folder too.
             return any(glob.fits(below(path, start), is_folder) for start, glob in globs)
