@@ -21,6 +21,17 @@ def _is_secret(key: str, value: Any) -> bool:
     return isinstance(value, str) and len(value) >= 6 and bool(_SECRET_FIELD.search(key))
 
 
+def _without_server_keys(value: Any, room: int = 200) -> Any:
+    """A CLI that reports its settings shows its MCP servers' variables and headers, and any of those may be a key."""
+    if isinstance(value, list) and room:
+        return [_without_server_keys(item, room - 1) for item in value]
+    if not isinstance(value, dict) or not room:
+        return value
+    tables = [name for name in ("env", "http_headers") if isinstance(value.get(name), dict)]
+    masked = {name: dict.fromkeys(value[name], "<secret>") for name in tables}
+    return {key: _without_server_keys(item, room - 1) for key, item in value.items()} | masked
+
+
 def _rewritten(value: Any, rewrite: Callable[[str], str], room: int = 200) -> Any:
     if isinstance(value, str):
         return rewrite(value)
@@ -70,7 +81,8 @@ class Recorder:
             return "<clipped>" if self._clip and len(text) > self._clip else anonymous(text)
 
         def write(direction: str, data: Any) -> None:
-            data = _rewritten(data, clipped if direction in _FROM_THE_CLI else anonymous)
+            is_the_clis = direction in _FROM_THE_CLI
+            data = _rewritten(_without_server_keys(data), clipped) if is_the_clis else _rewritten(data, anonymous)
             self._write({"process": process, "dir": direction, "data": data})
 
         def tap(direction: str, data: Any) -> None:
