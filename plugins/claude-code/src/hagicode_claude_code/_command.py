@@ -4,6 +4,7 @@ from pathlib import Path
 from hagicode import McpServer
 from hagicode.plugin import HOST_SERVER, Command, Frame
 from hagicode_claude_code._driver import lacks_thinking_display
+from hagicode_claude_code._keys import endpoint_variables
 from hagicode_claude_code._options import ClaudeCodeOptions
 from hagicode_claude_code._schema import draft_7
 
@@ -44,11 +45,10 @@ def command(options: ClaudeCodeOptions, scratch: Path) -> Command:
     }
     args = [*_PROTOCOL, *(word for flag, value in values.items() if value is not None for word in (flag, value))]
     args += [f"{flag}={value}" for flag, items in lists.items() for value in items]
-    given = {"ANTHROPIC_API_KEY": options.api_key, "ANTHROPIC_BASE_URL": options.base_url}
     env = {
         "CLAUDECODE": None,  # Set when the host itself runs under Claude Code.
         "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1",
-        **{name: value for name, value in given.items() if value},
+        **endpoint_variables(options),
     }
     return Command([*args, *options.extra_args], env, files)
 

@@ -102,7 +102,8 @@ def end_if_done(state: State) -> Iterator[Mapped]:
     if turn is None or turn.unanswered or state.is_busy or (state.work.blocks and not turn.is_stopping):
         return
     state.turn, state.is_ours = None, False
-    state.request_inputs.clear()
+    for notes in (state.request_inputs, state.previews, state.approved):
+        notes.clear()
     cancelled = turn.was_aborted or turn.is_stopping
     yield End(
         turn.error, cancelled=cancelled, output=turn.output, retire=state.must_retire, stop_reason=turn.stop_reason
@@ -148,6 +149,9 @@ def _error(frame: Frame) -> TurnError | None:
 
 
 def _usage(frame: Frame, state: State) -> Iterator[Usage]:
+    if state.meter is not None and "modelUsage" in frame:
+        yield from state.meter.advance(frame["modelUsage"])
+        return
     # The total cost counts from the conversation's start, even across a resume.
     before = state.total_cost if state.total_cost is not None or state.options.resume else 0
     state.total_cost = total = as_float(frame.get("total_cost_usd"))

@@ -29,8 +29,9 @@ from hagicode.plugin import (
 )
 from hagicode_claude_code import _ending
 from hagicode_claude_code._replies import ABANDONED, Replies
-from hagicode_claude_code._requests import TOOL_KINDS, on_request
+from hagicode_claude_code._requests import on_held_call, on_request
 from hagicode_claude_code._state import State
+from hagicode_claude_code._tools import kind_of, shape_of
 from hagicode_claude_code._work import OVERDUE
 
 _TASK_FRAMES = ("background_tasks_changed", "task_started", "task_updated", "task_notification")
@@ -105,19 +106,21 @@ def _on_assistant(frame: Frame, state: State) -> Iterator[Mapped]:
         is_unheard, replies.has_streamed = not replies.has_streamed, False
     for block in as_dicts(message.get("content")):
         if block.get("type") == "tool_use":
-            yield from _on_tool_use(block, parent, state)
+            yield from _on_tool_use(block, parent, state.folder_of(as_str(frame.get("agent_id"))), state)
         elif is_unheard and (text := as_str(block.get("text"))):
             yield TextDelta(text, parent_id=parent)
         elif is_unheard and (thought := as_str(block.get("thinking"))):
             yield ThoughtDelta(thought, parent_id=parent)
 
 
-def _on_tool_use(block: Frame, parent: str | None, state: State) -> Iterator[Mapped]:
+def _on_tool_use(block: Frame, parent: str | None, cwd: str, state: State) -> Iterator[Mapped]:
     id, name, input = as_str(block.get("id")), as_str(block.get("name")), as_dict(block.get("input"))
     state.work.note_call(id, name, input)
+    if name == "Agent" and (called := as_str(input.get("name"))):
+        state.agent_names.add(called)
     if parent:
         state.subagent_calls[id] = parent
-    yield ToolCall(id, name, TOOL_KINDS.get(name, "other"), input, parent_id=parent)
+    yield ToolCall(id, name, kind_of(name), input, parent_id=parent, **shape_of(name, input, state, cwd))
     if name == "TodoWrite":
         steps = [plan_step(todo.get("content"), todo.get("status")) for todo in as_dicts(input.get("todos"))]
         yield PlanUpdate(tuple(steps), parent_id=parent)
@@ -153,6 +156,8 @@ def _on_system(frame: Frame, state: State) -> Iterator[Mapped]:
     elif subtype == "session_state_changed":
         yield from _ending.on_state(frame, state)
     elif subtype in _TASK_FRAMES:
+        if subtype == "task_started" and frame.get("task_type") == "local_agent":
+            state.agent_names.add(as_str(frame.get("task_id")))
         was_waiting = state.work.blocks
         yield from state.work.update(subtype, frame)
         if state.turn and was_waiting and not state.work.blocks:
@@ -214,11 +219,24 @@ def _on_lifecycle(frame: Frame, state: State) -> Iterator[Mapped]:
 def _on_reply(frame: Frame, state: State) -> Iterator[Mapped]:
     response = as_dict(frame.get("response"))
     error = CallFailed(as_str(response.get("error"))) if response.get("subtype") == "error" else None
-    yield Reply(as_str(response.get("request_id")), response.get("response"), error)
+    id, result = as_str(response.get("request_id")), response.get("response")
+    if state.meter is not None and (held := state.held_calls.pop(id, None)):
+        if state.is_ours:
+            yield from state.meter.advance(as_dict(as_dict(result).get("session")).get("model_usage"))
+        yield on_held_call(*held, state)
+    else:
+        yield Reply(id, result, error)
+
+
+def _on_reset(frame: Frame, state: State) -> Iterable[Mapped]:
+    if state.meter is not None:
+        state.meter.totals.clear()
+    return ()
 
 
 def _on_cancel(frame: Frame, state: State) -> Iterator[Mapped]:
     state.request_inputs.pop(id := as_str(frame.get("request_id")), None)
+    state.held_calls = {key: held for key, held in state.held_calls.items() if held[0] != id}
     yield Withdraw(id)
 
 
@@ -238,5 +256,6 @@ _HANDLERS: dict[str, Callable[[Frame, State], Iterable[Mapped]]] = {
     "control_cancel_request": _on_cancel,
     OVERDUE: _ending.on_overdue,
     _ending.NO_FOLLOW_UP: lambda frame, state: _ending.end_if_done(state),
-    **dict.fromkeys(("keep_alive", "tool_progress", "rate_limit_event", "conversation_reset"), _nothing),
+    "conversation_reset": _on_reset,
+    **dict.fromkeys(("keep_alive", "tool_progress", "rate_limit_event"), _nothing),
 }

@@ -19,6 +19,9 @@ def offline(url: str, home: Path) -> Offline:
         },
         shell=lambda command: ("Bash", {"command": command}),
         write=lambda path, content: ("Write", {"file_path": path, "content": content}),
+        read=lambda path: ("Read", {"file_path": path}),
+        edit=lambda path, old, new: ("Edit", {"file_path": path, "old_string": old, "new_string": new}),
+        fetch=lambda url: ("WebFetch", {"url": url, "prompt": "Repeat it."}),
         ask=_ask,
         mcp=lambda server, tool, input: (f"mcp__{server}__{tool}", input),
         subagent=lambda prompt: (

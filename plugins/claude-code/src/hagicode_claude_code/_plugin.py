@@ -10,6 +10,7 @@ from hagicode_claude_code._requests import answer_frame
 from hagicode_claude_code._state import State
 
 _TESTED = "2.1.358"
+_RUNNING_SETTINGS = '"(hooks|enabledPlugins|env|[A-Za-z]+Helper|[a-z]+AuthRefresh|awsCredentialExport)"'
 
 
 @hookimpl
@@ -23,7 +24,17 @@ def describe_provider() -> Provider:
         capabilities={
             *("model", "system_prompt", "resume", "session_id", "permissions", "rewrite_input", "questions"),
             *("trust_project", "mcp_servers", "tools", "native_output", "images", "interpret", "steer"),
-            *("thoughts", "usage", "stop_reason"),
+            *("thoughts", "usage", "live_usage", "live_cost", "stop_reason"),
+        },
+        limits={
+            "permissions": "Unless a plugin decides, these run unasked: read-only commands, ListAgents, "
+            "EnterPlanMode and its plan file, and an Agent whose definition asks for a worktree.",
+            **dict.fromkeys(("live_usage", "live_cost"), "Before each tool call, where a plugin decides permissions."),
+        },
+        unasked={"run": "commands written into a skill, if they are read-only or the skill allows them"},
+        project_code={
+            **dict.fromkeys((".claude/settings.json", ".claude/settings.local.json"), _RUNNING_SETTINGS),
+            ".mcp.json": '"(command|url)"',
         },
         install=Install("npm", [f"@anthropic-ai/claude-code@{_TESTED}"], _TESTED),
         settings_paths=(".claude", ".claude.json", ".mcp.json"),

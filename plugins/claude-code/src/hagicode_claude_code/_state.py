@@ -2,6 +2,7 @@ import attrs
 
 from hagicode import TurnError
 from hagicode.plugin import Frame, StopReason
+from hagicode_claude_code._meter import Meter
 from hagicode_claude_code._options import ClaudeCodeOptions
 from hagicode_claude_code._replies import Replies
 from hagicode_claude_code._work import Work
@@ -43,11 +44,26 @@ class State:
     mcp_servers: list[str] = attrs.Factory(list)
     request_inputs: dict[str, Frame] = attrs.Factory(dict)
     subagent_calls: dict[str, str] = attrs.Factory(dict)
+    # Where each agent's shell stands; the main agent is "".
+    folders: dict[str, str] = attrs.Factory(dict)
+    # Calls that wait in our hook, by the `get_usage` that must be answered first.
+    held_calls: dict[str, tuple[str, Frame]] = attrs.Factory(dict)
+    # By call: the hook's request that plugins saw, and the input that was approved there.
+    previews: dict[str, str] = attrs.Factory(dict)
+    approved: dict[str, Frame] = attrs.Factory(dict)
+    mode: str = "default"
+    agent_names: set[str] = attrs.Factory(lambda: {"main"})
+    # Whether an ask rule for commands may exist. It is looked up only where plugins decide.
+    may_ask_about_commands: bool = True
+    meter: Meter | None = None
     last_call: int = 0
 
     @property
     def is_answering(self) -> bool:
         return self.is_ours and not self.is_aside
+
+    def folder_of(self, agent: str) -> str:
+        return self.folders.get(agent) or self.folders.get("") or str(self.options.workdir)
 
     def control(self, subtype: str, **fields: object) -> Frame:
         self.last_call += 1
