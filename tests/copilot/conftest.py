@@ -19,3 +19,9 @@ def agent(agent, tmp_path_factory):
     yield agent
     if own.exists() and not shared.exists():
         own.rename(shared)
+
+
+@pytest.fixture
+def online(agent):
+    """An environment in which Copilot has its web tools. What it would send out goes to the scripted model instead."""
+    return {"COPILOT_OFFLINE": None, "HTTPS_PROXY": agent.model.url}

@@ -1,9 +1,10 @@
 import json
 import uuid
+from typing import ClassVar
 
 import pytest
 
-from hagicode import TextDelta
+from hagicode import Notice, TextDelta
 from hagicode_testing import Say
 from hagicode_testing.conformance import Conformance
 
@@ -12,10 +13,33 @@ class TestCopilot(Conformance):
     provider = "copilot"
     # GitHub's service picks the default, and one's own endpoint has none. This one heads the CLI's list.
     default_model = "claude-sonnet-5.5"
+    tool_classes: ClassVar = {
+        **dict.fromkeys(("bash", "create", "edit", "apply_patch", "view", "grep", "rg", "glob"), "asked"),
+        **dict.fromkeys(("web_fetch", "semantic_code_search"), "asked"),
+        **dict.fromkeys(("read_bash", "list_bash", "stop_bash", "ask_user", "skill", "sql"), "harmless"),
+        **dict.fromkeys(("task", "read_agent", "list_agents", "write_agent"), "harmless"),
+    }
 
     def with_default_model(self, agent):
         endpoint = {"provider_type": "anthropic", "base_url": agent.model.url, "api_key": "not-a-key"}
         return {"model": self.default_model, **endpoint}
+
+    @pytest.mark.real
+    async def test_every_tool_is_classed(self, agent, request, online):
+        """Also those that only GPT models get, and those that are left out offline."""
+        await agent.run("Show them all.", model="gpt-5.5", wire_api="responses", env=online)
+        assert {"apply_patch", "web_fetch"} <= agent.model.requests[-1].tools
+        await super().test_every_tool_is_classed(agent, request)
+
+    def plant_user_rules(self, agent):
+        """Copilot has rules only for URLs. For the rest, a user writes hooks."""
+        hooks = [
+            {"type": "command", "bash": f"""! grep -q {name} || echo '{{"permissionDecision": "{decision}"}}'"""}
+            for name, decision in (("denied.txt", "deny"), ("asked.txt", "ask"))
+        ]
+        (agent.home / ".copilot/hooks").mkdir(parents=True)
+        (agent.home / ".copilot/hooks/own.json").write_text(json.dumps({"version": 1, "hooks": {"preToolUse": hooks}}))
+        return {"deny", "ask"}
 
     def chosen_id(self):
         return f"copilot-session-{uuid.uuid4()}"
@@ -52,10 +76,11 @@ class TestCopilot(Conformance):
         prompt = agent.script("Begin.", Say("Begun."))
 
         async def ran(**options):
-            await agent.run(prompt, **options)
-            return [(agent.project / name).exists() for name in ("trusted", "served")]
+            events = await agent.events(prompt, **options)
+            is_warned = any(isinstance(event, Notice) and "checkout's own" in event.message for event in events)
+            return [is_warned, *((agent.project / name).exists() for name in ("trusted", "served"))]
 
-        assert await ran() == [False, False]
+        assert await ran() == [False] * 3
         (agent.home / ".copilot/config.json").write_text(json.dumps({"trustedFolders": [str(agent.project)]}))
-        assert await ran(trust_project=False) == [False, False]
-        assert await ran() == [True, True]
+        assert await ran(trust_project=False) == [False] * 3
+        assert await ran() == [True] * 3

@@ -72,17 +72,6 @@ async def test_a_denial_reaches_the_model_and_the_turn_goes_on(agent, message):
     assert result.status == "completed" and (message or hagicode.Deny().message) in result.text
 
 
-async def test_an_mcp_tool_that_calls_itself_read_only_runs_unasked(agent, of):
-    server = agent.echo_server()
-    script = agent.home / server.args[0]
-    script.write_text(
-        script.read_text().replace('"inputSchema"', '"annotations": {"readOnlyHint": True}, "inputSchema"')
-    )
-    prompt = agent.script("Use it.", agent.mcp("demo", "echo", {"text": "x"}), Say("Done."))
-    events = await agent.events(prompt, mcp_servers={"demo": server})
-    assert not of(PermissionRequest, events) and of(ToolResult, events)[0].output == "echoed-x"
-
-
 async def test_mcp_requests_variables_and_failures(agent, of):
     echo = agent.echo_server()
     wrapped = {"command": "sh", "args": ["-c", 'touch "$MARK"; exec "$@"', "-", echo.command, *echo.args]}

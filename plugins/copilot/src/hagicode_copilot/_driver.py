@@ -5,6 +5,8 @@ from typing import Any
 
 from hagicode import InvalidOption, McpServer
 from hagicode.plugin import HOST_SERVER, CallFailed, Driver, Failure, Prompt, Relaunch, as_dict
+from hagicode_copilot._checkout import trust_warnings
+from hagicode_copilot._denied_urls import url_rules
 from hagicode_copilot._endpoint import model_settings
 from hagicode_copilot._options import CopilotOptions
 from hagicode_copilot._requests import decline_open_questions
@@ -27,6 +29,7 @@ class CopilotDriver(Driver[CopilotOptions, State]):
         if (spoken := hello.get("protocolVersion")) != _PROTOCOL:
             raise Failure("protocol", f"Copilot {hello.get('version')} speaks SDK protocol {spoken}, not {_PROTOCOL}")
         folder = self.options.workdir
+        denied = await url_rules(self.wire, self.state.rpc, folder)
         allowed = [os.path.realpath(folder / os.path.expanduser(path)) for path in self.options.allowed_paths]
         await self._take_up({**await self._settings(), "additionalDirectories": allowed})
         if not self.state.session:
@@ -34,9 +37,13 @@ class CopilotDriver(Driver[CopilotOptions, State]):
         # Left alone, the server asks before every read, even inside the project.
         # Never give `workspacePath` here: writes under it are not asked about.
         paths = {"additionalDirectories": allowed, "includeTempDirectory": False}
-        await self.wire.call(
-            self.state.request("session.permissions.configure", approveAllReadPermissionRequests=True, paths=paths)
-        )
+        policy: dict[str, Any] = {"approveAllReadPermissionRequests": True, "paths": paths}
+        if denied:
+            policy["rules"] = {"approved": [], "denied": denied}
+            # Or it would not look for URLs in commands.
+            await self.wire.call(self.state.request("session.options.update", enableScriptSafety=True))
+            self.state.checks_commands = True
+        await self.wire.call(self.state.request("session.permissions.configure", **policy))
 
     async def _settings(self) -> dict[str, Any]:
         options, folder = self.options, str(self.options.workdir)
@@ -47,6 +54,7 @@ class CopilotDriver(Driver[CopilotOptions, State]):
         trusted = options.trust_project
         if trusted is None:  # The server would run a checkout's hooks even where the plain CLI would not.
             trusted = (await self._call("permissions.folderTrust.checkTrust", path=folder)).get("trusted") is True
+            self.wire.emit(*(trust_warnings(options.workdir) if trusted else ()))
         settings = {
             **model,
             "workingDirectory": folder,
@@ -54,6 +62,7 @@ class CopilotDriver(Driver[CopilotOptions, State]):
             "includeSubAgentStreamingEvents": True,
             "requestPermission": True,
             "requestUserInput": True,
+            "hooks": options.must_ask or None,
             "enableFileHooks": trusted,
             "enableConfigDiscovery": options.trust_project is not False,
             "trustWorkingDirectory": "session" if options.trust_project else None,

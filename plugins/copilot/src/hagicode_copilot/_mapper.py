@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from hagicode import (
+    Allow,
     Deny,
     Notice,
     PlanUpdate,
@@ -25,7 +26,6 @@ from hagicode.plugin import (
     Mapped,
     Send,
     StopReason,
-    ToolKind,
     Withdraw,
     as_dict,
     as_dicts,
@@ -35,8 +35,10 @@ from hagicode.plugin import (
     plan_step,
 )
 from hagicode_copilot._answer import follow_answer, follow_subagent
-from hagicode_copilot._requests import answer_frames, decline_open_questions, permission_of, question_of
+from hagicode_copilot._hook import NO_CALL_CAME, on_hook, release_hooks
+from hagicode_copilot._requests import answer_frames, decline_open_questions, is_approved, permission_of, question_of
 from hagicode_copilot._state import State, Turn
+from hagicode_copilot._tools import input_of, kind_of, shape_of
 
 _OVERDUE = "hagicode.backgroundOverdue"
 _READ_PLAN = "session.plan.readSqlTodos"
@@ -49,18 +51,6 @@ _QUIET_FAMILIES = frozenset(
     | {"permission", "prompt_cache_break", "sandbox", "session", "skill", "subagent", "system", "tool", "tool_search"}
     | {"user", "user_input"}
 )
-_TOOL_KINDS: dict[str, ToolKind] = {
-    "bash": "execute",
-    "powershell": "execute",
-    "view": "read",
-    "create": "edit",
-    "edit": "edit",
-    "apply_patch": "edit",
-    "grep": "search",
-    "rg": "search",
-    "glob": "search",
-    "web_search": "search",
-}
 _ERROR_KINDS: dict[str, ErrorKind] = {
     "authentication": "auth",
     "authorization": "auth",
@@ -90,10 +80,14 @@ def map_frame(frame: Frame, state: State) -> Iterable[Mapped]:
     if method is None:
         return _reply(frame, state)
     if "id" in frame:
+        if method == "hooks.invoke":
+            return on_hook(frame, state)
         if method != "userInput.request":
             return [Send(state.rpc.error(frame["id"])), Unrecognized(frame)]
         question = question_of(frame, state)
         return map(Send, decline_open_questions(state)) if state.unprompted else [question]
+    if method == NO_CALL_CAME:
+        return release_hooks(state, all=True)
     if method == _OVERDUE:
         waited = f"Background work still ran after {state.options.background_timeout:g} s, and was stopped."
         return [Notice("warning", waited), _end(state.turn, retire=True)]
@@ -201,19 +195,14 @@ def _activity(kind: str, data: dict[str, Any], parent: str | None, state: State)
         case "assistant.message" if as_str(data.get("messageId")) not in turn.streamed:
             return [TextDelta(text, parent_id=parent)] if (text := as_str(data.get("content"))) else []
         case "tool.execution_start" if call_id not in turn.calls:
-            name, input = as_str(data.get("toolName")), data.get("arguments")
-            input = {"input": input} if isinstance(input, str) else as_dict(input)  # A patch is plain text.
-            turn.calls[call_id] = call = ToolCall(
-                call_id, name, _TOOL_KINDS.get(name, "other"), input, parent_id=parent
-            )
-            turn.detached |= bool(input.get("detach"))
-            return [call]
+            return [_tool_call(call_id, data, parent, state), *release_hooks(state)]
         case "tool.shell_output" | "tool.execution_progress" if call_id in turn.calls:
             return [ToolUpdate(call_id, as_str(data.get("text") or data.get("progressMessage")), parent_id=parent)]
         case "tool.execution_complete" if turn.calls.pop(call_id, None):
             return [_tool_result(call_id, data, parent)]
         case "permission.requested" if not data.get("resolvedByHook"):
-            return [permission_of(data, parent, state)]
+            request = permission_of(data, parent, state)
+            return [*map(Send, answer_frames(request, Allow(), state))] if is_approved(data, state) else [request]
         case "permission.completed":
             return [Withdraw(as_str(data.get("requestId")))]
         case "assistant.usage":
@@ -231,6 +220,16 @@ def _activity(kind: str, data: dict[str, Any], parent: str | None, state: State)
             reason = as_str(data.get("error") or data["status"])
             return [Notice("warning", f"The MCP server {as_str(data.get('serverName'))} is not available: {reason}")]
     return [] if kind.partition(".")[0] in _QUIET_FAMILIES else None
+
+
+def _tool_call(id: str, data: dict[str, Any], parent: str | None, state: State) -> ToolCall:
+    name, input = as_str(data.get("toolName")), input_of(data.get("arguments"))
+    if server := as_str(data.get("mcpServerName")):
+        state.mcp_tools[name] = (server, as_str(data.get("mcpToolName")))
+    shape = shape_of(name, input, state.options.workdir)
+    state.turn.calls[id] = call = ToolCall(id, name, kind_of(name), input, parent_id=parent, **shape)
+    state.turn.detached |= bool(input.get("detach"))
+    return call
 
 
 def _tool_result(id: str, data: dict[str, Any], parent: str | None) -> ToolResult:

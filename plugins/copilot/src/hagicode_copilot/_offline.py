@@ -24,6 +24,8 @@ def offline(url: str, home: Path) -> Offline:
         },
         shell=lambda command: ("bash", {"command": command, "description": "Run a command"}),
         write=lambda path, content: ("create", {"path": path, "file_text": content}),
+        read=lambda path: ("view", {"path": path}),
+        edit=lambda path, old, new: ("edit", {"path": path, "old_str": old, "new_str": new}),
         ask=_ask,
         mcp=lambda server, tool, input: (f"{server}-{tool}", input),
         subagent=_subagent,

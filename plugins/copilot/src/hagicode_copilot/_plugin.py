@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl
 from hagicode.process import resolve_environment
 from hagicode_copilot._command import server_command
+from hagicode_copilot._denied_urls import upgrade_recording
 from hagicode_copilot._driver import CopilotDriver
 from hagicode_copilot._endpoint import model_settings
 from hagicode_copilot._mapper import map_frame
@@ -37,20 +38,23 @@ def describe_provider() -> Provider:
             "steer",
             "thoughts",
             "usage",
+            "live_usage",
             "stop_reason",
         },
         limits={
-            "permissions": "An MCP tool that its server marks as read-only runs unasked.",
+            "permissions": "An MCP tool that its server marks as read-only runs unasked, unless a plugin decides.",
             "session_id": "An id that exists is resumed.",
             "rewrite_input": "Copilot takes only yes or no for a call.",
             "interpret": "Copilot's server expands neither `@path` nor `/command`.",
         },
+        unasked={},
         install=Install("npm", ["@github/copilot@1.0.102"], "1.0.102"),
         settings_paths=[".github", ".copilot", ".claude", ".agents", ".mcp.json"],
         framing="content-length",
         driver=CopilotDriver,
         state=State,
         offline=offline,
+        upgrade_recording=upgrade_recording,
     )
 
 
