@@ -15,6 +15,7 @@ class TestClaudeCode(Conformance):
         **dict.fromkeys(("SendMessage", "Workflow", "ExitPlanMode"), "asked"),
         **dict.fromkeys(("AskUserQuestion", "CronList", "ReportFindings", "Skill", "TaskStop"), "harmless"),
         **dict.fromkeys(("ToolSearch", "DeferredToolPlaceholder"), "harmless"),
+        **dict.fromkeys(("TaskCreate", "TaskGet", "TaskList", "TaskUpdate"), "harmless"),
         **dict.fromkeys(("Agent", "EnterPlanMode", "ListAgents"), "unasked"),
     }
 
@@ -24,9 +25,10 @@ class TestClaudeCode(Conformance):
 
     @pytest.mark.real
     async def test_every_tool_is_classed(self, agent, request):
-        """Also those that the CLI keeps behind its tool search."""
+        """Also those that the CLI keeps behind its tool search, or gives only to older models."""
         await agent.run("Show them all.", env={"ENABLE_TOOL_SEARCH": "false"})
-        assert "EnterWorktree" in agent.model.requests[-1].tools
+        await agent.run("And yours.", model="claude-haiku-4-5", env={"ENABLE_TOOL_SEARCH": "false"})
+        assert {"EnterWorktree", "TaskCreate"} <= agent.model.requests[-1].tools
         await super().test_every_tool_is_classed(agent, request)
 
     def plant_user_rules(self, agent):

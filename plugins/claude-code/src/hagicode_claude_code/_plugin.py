@@ -10,7 +10,7 @@ from hagicode_claude_code._requests import answer_frame
 from hagicode_claude_code._state import State
 
 _TESTED = "2.1.358"
-_RUNNING_SETTINGS = '"(hooks|enabledPlugins|env|[A-Za-z]+Helper|[a-z]+AuthRefresh|awsCredentialExport)"'
+_RUNNING_SETTINGS = '"(hooks|enabledPlugins|[A-Za-z]+Helper|[a-z]+AuthRefresh|awsCredentialExport)"'
 
 
 @hookimpl

@@ -42,7 +42,7 @@ def describe_provider() -> Provider:
             "stop_reason",
         },
         limits={
-            "permissions": "An MCP tool that its server marks as read-only runs unasked, unless a plugin decides.",
+            "permissions": "Unless a plugin decides, an MCP tool that its server marks as read-only runs unasked.",
             "session_id": "An id that exists is resumed.",
             "rewrite_input": "Copilot takes only yes or no for a call.",
             "interpret": "Copilot's server expands neither `@path` nor `/command`.",
