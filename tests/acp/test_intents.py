@@ -95,3 +95,17 @@ def test_a_mode_does_not_silently_defeat_ask_always(stand_in, choose):
     assert "'plan' the agent may not ask" in notices("plan", ask_always=True)[0]
     with pytest.raises(hagicode.Unsupported, match="'yolo' the agent does not ask"):
         notices("yolo", ask_always=True)
+
+
+def test_what_the_user_forbids_is_refused_even_under_allow(stand_in):
+    class Mine(Quirks):
+        def permission_request(self, tool):
+            return attrs.evolve(tool, is_forbidden=True)
+
+    call = stand_in.update("tool_call", toolCallId="t", title="sh", kind="execute")
+    ended = stand_in.update("tool_call_update", toolCallId="t", status="completed")
+    stand_in.play([call, stand_in.ask(), "wait", ended, stand_in.done])
+    events, _ = stand_in.turn(permissions="allow", plugins=[stand_in.with_quirks(Mine), stand_in])
+    assert [event.type for event in events] == ["tool.call", "notice", "tool.completed"]
+    assert "deny this call of sh" in events[1].message and events[2].is_error
+    assert stand_in.answers == [stand_in.chose("reject_once")]

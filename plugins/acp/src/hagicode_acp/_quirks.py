@@ -23,7 +23,8 @@ class Tool:
 
     What a quirk leaves `None` of `command`, `cwd`, `url` and `changes` is read from the corrected `input` and from
     `raw`'s diffs. An empty `cwd`, `url` or `changes` means that there is none. `changes` may be a function, which is
-    called only when the call is announced or asked about.
+    called only when the call is announced or asked about. A request for a call that `is_forbidden`, by a rule of the
+    user's which the agent does not apply itself, is refused without being put to anyone.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Tool:
     uses_network: bool = False
     changes: Sequence[FileChange] | Callable[[], Iterable[FileChange]] | None = None
     asked_by: Literal["cli", "user", "host"] = "cli"
+    is_forbidden: bool = False
     raw: Frame
 
 
@@ -151,6 +153,10 @@ class Quirks(Generic[OptionsT]):
 
     def tool(self, tool: Tool) -> Tool:
         """Corrects a tool call. Called for each update of it and for its permission request."""
+        return tool
+
+    def permission_request(self, tool: Tool) -> Tool:
+        """Corrects a permission request once more, after `tool`. It is the place for `asked_by` and `is_forbidden`."""
         return tool
 
     def question(self, tool: Tool) -> Question | None:

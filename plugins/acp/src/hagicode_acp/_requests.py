@@ -95,6 +95,11 @@ def _map_permission(id: str, state: State) -> list[Mapped]:
         return [*items, QuestionRequest(id, (question,), parent_id=parent_id)]
     if call := call or _likely_call(tool, turn, state):
         call.asked, call.unapproved, request.call_id = True, True, call.id
+    tool = state.quirks.permission_request(tool)
+    if tool.is_forbidden:
+        del state.requests[id]
+        refusal = Notice("warning", f"The user's own settings deny this call of {tool.name}.", parent_id=parent_id)
+        return [*items, refusal, Send(_choice(request, None, state))]
     if _allowing_option(request, state) is None:
         items.append(Notice("warning", f"The agent offers no way to allow {tool.name} only once, so it cannot run."))
     call_id = request.call_id or as_str(asked.get("toolCallId")) or None
@@ -139,10 +144,15 @@ def handle_question(request: Request, answer: Answer, state: State) -> list[Fram
         options = zip(waiting.labels, _offered(waiting, "allow_once"), strict=False)
         chosen = next((option for label, option in options if (label,) in answers.values()), None)
         turn.declined_last = chosen is None
-    chosen = chosen or next(iter(_offered(waiting, "reject_once") + _offered(waiting, "reject_always")), None)
+    return [_choice(waiting, chosen, state)]
+
+
+def _choice(request: OpenRequest, chosen: Frame | None, state: State) -> Frame:
+    """With none chosen, it is a refusal."""
+    chosen = chosen or next(iter(_offered(request, "reject_once") + _offered(request, "reject_always")), None)
     if chosen is None:
-        return [_cancellation(waiting, state)]
-    return [state.rpc.result(waiting.rpc_id, {"outcome": {"outcome": "selected", "optionId": chosen.get("optionId")}})]
+        return _cancellation(request, state)
+    return state.rpc.result(request.rpc_id, {"outcome": {"outcome": "selected", "optionId": chosen.get("optionId")}})
 
 
 def _cancellation(request: OpenRequest, state: State) -> Frame:
