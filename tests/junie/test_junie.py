@@ -41,5 +41,7 @@ def test_brave_needs_allow(stand_in):
     stand_in.play()
     with pytest.raises(InvalidOption, match="permissions"):
         stand_in.run(extra_args=["--brave"])
+    with pytest.raises(InvalidOption, match="no rules"):
+        stand_in.run(extra_args=["--brave"], permissions="allow", ask_always=True)
     stand_in.run(extra_args=["--brave"], permissions="allow")
     assert stand_in.command.args == ["--acp=true", "--brave"]

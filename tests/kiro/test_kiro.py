@@ -32,6 +32,7 @@ def test_a_login_by_a_call_of_the_callers_choice(stand_in):
         stand_in.run(bootstrap_method="_kiro/login")
 
 
-def test_trusting_all_tools_needs_allow(stand_in):
+@pytest.mark.parametrize("options", [{}, {"permissions": "allow", "ask_always": True}])
+def test_trusting_all_tools_needs_allow_and_no_rules(stand_in, options):
     with pytest.raises(InvalidOption, match="permissions"):
-        stand_in.run(extra_args=["--trust-all-tools"])
+        stand_in.run(extra_args=["--trust-all-tools"], **options)

@@ -46,3 +46,8 @@ def test_it_is_unattended_only_under_allow(stand_in, permissions, mode):
     report = stand_in.report("QODER_PERSONAL_ACCESS_TOKEN", permissions=permissions, auth_token="a-token")
     assert (report["mode"], report["QODER_PERSONAL_ACCESS_TOKEN"]) == (mode, "a-token")
     assert ("--permission-mode=bypass_permissions" in report["args"]) is (permissions == "allow")
+
+
+def test_rules_make_it_ask_even_under_allow(stand_in):
+    report = stand_in.report(permissions="allow", rules={"deny": ["run(git push *)"]})
+    assert report["mode"] == "default" and "--permission-mode=default" in report["args"]

@@ -58,8 +58,8 @@ def describe_provider() -> Provider:
 
 @hookimpl
 def build_command(options: JunieOptions) -> Command:
-    if options.permissions != "allow":
-        refuse_flags(options.extra_args, {"--brave": 'it needs `permissions="allow"`'})
+    if options.must_ask:
+        refuse_flags(options.extra_args, {"--brave": 'it needs `permissions="allow"`, and no rules or budget'})
     flags = {"--model": _model_profile(options), "--provider": options.model_provider, "--effort": options.effort}
     args = [f"{flag}={value}" for flag, value in flags.items() if value]
     # Inherited from a host that was itself packaged with jpackage, it misleads Junie's launcher.

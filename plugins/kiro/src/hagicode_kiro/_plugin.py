@@ -40,7 +40,7 @@ def describe_provider() -> Provider:
 
 @hookimpl
 def build_command(options: KiroOptions) -> Command:
-    if options.permissions != "allow":
+    if options.must_ask:
         refuse_flags(options.extra_args, dict.fromkeys(["--trust-all-tools", "-a"], "use `permissions`"))
     flags = {"--agent": options.agent, "--agent-engine": options.engine, "--effort": options.effort}
     args = [f"{flag}={value}" for flag, value in flags.items() if value]

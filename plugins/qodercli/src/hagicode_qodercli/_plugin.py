@@ -13,7 +13,7 @@ class QoderCli(Quirks[QoderCliOptions]):
     def __init__(self, options: QoderCliOptions) -> None:
         super().__init__(options)
         unattended = ("yolo", "bypass_permissions", "bypassPermissions")
-        self.modes = unattended if options.permissions == "allow" else ("default",)
+        self.modes = ("default",) if options.must_ask else unattended
 
 
 @hookimpl
@@ -38,7 +38,7 @@ def describe_provider() -> Provider:
 @hookimpl
 def build_command(options: QoderCliOptions) -> Command:
     refuse_flags(options.extra_args, dict.fromkeys(_MODE_FLAGS, "use `permissions` or `mode`"))
-    args = ["--acp", f"--permission-mode={'bypass_permissions' if options.permissions == 'allow' else 'default'}"]
+    args = ["--acp", f"--permission-mode={'default' if options.must_ask else 'bypass_permissions'}"]
     if options.system_prompt:
         args.append(f"--append-system-prompt={options.system_prompt}")
     if options.trust_project is not None:
