@@ -81,7 +81,7 @@ def line(pick, depth, programs):
     forms += [f"env {plain}", f"xargs {plain}"]
     if "bad" in programs:
         forms += [f"if {one}; then {two}; fi", f"for B in 1; do {one}; done", f"A=1 {plain}", f"{plain} >f"]
-        forms += [f"timeout 9 {plain}", f"( ok <<'E'\nbad\nE\n{one} )", f"( ok <<E\n$B\nE\n)", f"B=$( {one} )"]
+        forms += [f"timeout 9 {plain}", f"( ok <<'E'\nbad\nE\n{one} )", "( ok <<E\n$B\nE\n)", f"B=$( {one} )"]
     return pick.choice(forms)
 
 

@@ -55,6 +55,15 @@ def test_a_rule_may_spell_out_both(puppet):
     )
 
 
+def test_a_script_that_a_shell_reads(puppet):
+    puppet.check(
+        {"allow": ["run(sh *)", "run(check.sh)"], "deny": ["run(./deploy.sh)"]},
+        allow=["sh build.sh -v"],
+        deny=["./deploy.sh", "sh deploy.sh", "bash -e scripts/deploy.sh prod", ". ./deploy.sh"],
+        none=["bash check.sh", "cat deploy.sh"],
+    )
+
+
 def test_an_allow_rule_holds_only_inside_the_folder(puppet):
     (puppet.folder / "out").symlink_to(puppet.home)
     inside, *outside = [{"kind": "execute", "command": "pytest", "cwd": cwd} for cwd in ("sub", "..", "out", "/")]
@@ -119,6 +128,6 @@ def test_a_redirection_is_bound_by_rules_on_files(puppet):
     puppet.check(
         {"deny": ["edit(*.lock)", "read(.env)"]},
         deny=["echo > a.lock", "cd sub; echo >> b.lock", "sh -c 'echo &> a.lock'", "python < .env", "echo $(<.env)"],
-        ask=["echo > $A"],
+        ask=["echo > $A", "echo >& 'a.loc$A'k", f"cat > a.lock <<E\n{'x' * 32_000}\nE", {"kind": "execute"}],
         none=["echo a.lock > .env", "python < a.lock"],
     )

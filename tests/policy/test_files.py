@@ -1,5 +1,7 @@
 """`read(...)` and `edit(...)` rules."""
 
+import os
+
 import pytest
 
 
@@ -77,6 +79,13 @@ def test_a_search_over_a_denied_file_is_denied(puppet):
     )
     assert "config/deep/.env" in puppet.answers["1"].message
     puppet.check({"allow": ["read(src/**)", "read(*.py)"]}, allow=[grep("src")], none=[grep("."), grep("config")])
+
+
+def test_a_folder_too_large_to_look_through_is_asked_about(puppet):
+    puppet.make("src/a.py", "large/0")
+    for number in range(1, 50_001):
+        os.close(os.open(f"{puppet.folder}/large/{number}", os.O_CREAT))
+    puppet.check({"allow": ["read(**)"], "deny": ["read(.env)"]}, ask=[grep("large")], allow=[grep("src")])
 
 
 @pytest.mark.parametrize("name", [".husky/pre-commit", "a/.envrc", ".github/workflows/ci.yml", ".claude/settings.json"])

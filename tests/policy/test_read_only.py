@@ -108,6 +108,24 @@ def test_a_rule_on_reading_binds_commands(puppet, base):
     puppet.check(rules, deny=["git diff", "git log -p"], **{"allow" if base.allow else "none": ["git diff -- src"]})
 
 
+@pytest.mark.parametrize("form", ["plain", "intent to add", "packed", "split", "worktree"])
+def test_git_shows_a_tracked_file_whatever_the_form_of_its_index(puppet, form):
+    puppet.make("keys/é.pem", "src/untracked.pem")
+    git(puppet.folder, "add", *["-N"] * (form == "intent to add"), "keys")
+    if form == "worktree":
+        git(puppet.folder, "commit", "-m", "Start")
+        git(puppet.folder, "worktree", "add", "../other")
+        puppet.folder = puppet.folder.with_name("other")
+        puppet.make("src/untracked.pem")
+    if flag := {"packed": "--index-version=4", "split": "--split-index"}.get(form):
+        git(puppet.folder, "update-index", flag)
+    else:
+        (puppet.folder / "keys/é.pem").unlink()  # Its whole text is then in the diff.
+    rules = READ_ONLY.plus(deny=["read(*.pem)"])
+    puppet.check(rules, deny=["git diff", "git diff -- keys"], allow=["git diff -- a.py"])
+    assert puppet.verdict(rules, "git diff -- src") == ("deny" if flag else "allow")
+
+
 def test_the_review_bot(puppet):
     rules = READ_ONLY.plus(allow=["run(pytest *)", "read(~/docs/**)"], ask=["run(git push *)", "edit(notes.md)"])
     notes, other = ({"kind": "edit", "paths": paths} for paths in [("notes.md",), ("notes.md", "a.py")])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from hagicode import Allow, Deny, Options, PermissionRequest, Provider
 from hagicode.plugin import HOST_SERVER, Verdict, guarded_name
-from hagicode_policy._files import File, search
+from hagicode_policy._files import File
 from hagicode_policy._patterns.commands import CommandPattern, base_name
 from hagicode_policy._patterns.mcp import McpPattern
 from hagicode_policy._patterns.paths import PathPattern, Places, below
@@ -14,6 +14,7 @@ from hagicode_policy._patterns.urls import UrlPattern
 from hagicode_policy._rules import READING, Rule, Rules, parsed
 from hagicode_policy._shell import git
 from hagicode_policy._shell.parsing import Command
+from hagicode_policy._survey import Survey
 from hagicode_policy._wants import Fetch, Mcp, Run, Want, Wants, wants_of
 
 _Catch = tuple[Fit, str | None]
@@ -28,8 +29,15 @@ class Judge:
         self._may_read = READING in rules.allow
         home = options.env.get("HOME") or os.path.expanduser("~")
         self._places = Places(str(self._folder), os.path.realpath(home))
+        self._survey = Survey()
 
     def decide(self, request: PermissionRequest) -> Verdict:
+        try:
+            return self._decide(request)
+        finally:
+            self._survey = Survey()  # The disk changes between calls.
+
+    def _decide(self, request: PermissionRequest) -> Verdict:
         wants, is_in_doubt = wants_of(request, self._provider, self._places), False
         for rule in self._deny:
             fit, held = self._catch(rule, wants)
@@ -74,7 +82,8 @@ class Judge:
         if not files:
             return _FREE
         catches, unknown = pattern.catcher(self._places), (Fit.YES if pattern.is_everything else Fit.MAYBE, None)
-        return max((search(file, catches) if file.targets else unknown for file in dict.fromkeys(files)), key=_by_fit)
+        found = (self._survey.search(file, catches) if file.targets else unknown for file in dict.fromkeys(files))
+        return max(found, key=_by_fit)
 
     # Allow rules. Each method gives the rules that cover all of what is wanted, or none.
 
@@ -120,6 +129,8 @@ class Judge:
             return [text for text, pattern in asks if pattern.is_everything]
         grounds = []
         for at, command in enumerate(run.line.commands):
+            if command.is_script:  # The rule for its shell covers it.
+                continue
             found = self._rule_for(command) or [text for text, ask in asks if _catch_command(ask, command) is Fit.YES]
             if not found and self._may_read and (effect := run.effects[at]).only_reads:
                 found = [READING] * all(self._grounds(file, asking) for file in effect.files)

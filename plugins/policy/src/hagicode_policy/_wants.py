@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import attrs
 
 from hagicode import PermissionRequest, Provider
-from hagicode_policy._files import File, everything, locate
+from hagicode_policy._files import File, locate
 from hagicode_policy._patterns.paths import Places, below
 from hagicode_policy._patterns.urls import Address, address_of
 from hagicode_policy._shell.effects import Effect, effects_of
@@ -20,7 +20,7 @@ _LISTING_TOOLS = {"find", "glob", "list", "list_dir", "list_directory", "ls"}
 class Run:
     def __init__(self, command: str | None, cwd: str, places: Places) -> None:
         self._text, self._places = command or "", places
-        self._cwd = next(iter(locate("read", cwd, places.folder, places, None).targets), None)
+        self._cwd = next(iter(locate("read", cwd, places.folder, places).targets), None)
         self.line: Line = parse(command)
         self.is_inside = self._cwd is not None and below(self._cwd, places.folder) is not None
 
@@ -76,19 +76,18 @@ def wants_of(request: PermissionRequest, provider: Provider, places: Places) -> 
     if request.command is not None or (request.kind == "execute" and not is_mcp):
         sure.append(Run(request.command, cwd, places))
     elif request.kind == "edit":
-        sure += [locate("edit", path, cwd, places, everything) for path in request.paths] or [File("edit")] * (
-            not is_mcp
-        )
+        files = [locate("edit", path, cwd, places, is_deep=True) for path in request.paths]
+        sure += files or [File("edit")] * (not is_mcp)
     elif request.kind in ("read", "search"):
         sure += [_read(request, path, cwd, places) for path in request.paths] or [File("read")] * (not sure)
     elif request.kind == "other":
-        possible += [locate(action, path, cwd, places, None) for action in ("read", "edit") for path in request.paths]
+        possible += [locate(action, path, cwd, places) for action in ("read", "edit") for path in request.paths]
     if provider.unasked is None and not is_mcp and not request.paths and request.kind in ("other", "read", "search"):
         possible += [Fetch(None), Mcp(None, None)]  # An older provider marks neither.
     return Wants(sure, possible)
 
 
 def _read(request: PermissionRequest, path: str, cwd: str, places: Places) -> File:
-    file = locate("read", path, cwd, places, None if request.tool.lower() in _LISTING_TOOLS else everything)
+    file = locate("read", path, cwd, places, is_deep=request.tool.lower() not in _LISTING_TOOLS)
     is_a_glob = re.search(r"[*?{]", path) and not any(map(os.path.exists, file.targets))
     return File("read") if is_a_glob else file

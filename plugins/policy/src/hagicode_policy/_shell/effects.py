@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from hagicode_policy._files import File, everything, locate
+from hagicode_policy._files import File, locate
 from hagicode_policy._patterns.commands import UNKNOWN, base_name
 from hagicode_policy._patterns.paths import Places, below
 from hagicode_policy._shell import git, readers
@@ -54,8 +54,8 @@ def effects_of(line: Line, text: str, cwd: str | None, places: Places) -> tuple[
             effects.append(Effect([f for one in each for f in one.files], all(one.only_reads for one in each)))
             room -= len(effects[-1].files)
     starts = list(dict.fromkeys([cwd, *folders]))
-    redirected = [locate("read", path, start, places, None) for path in line.inputs for start in starts]
-    redirected += [locate("edit", path, start, places, None) for path in line.outputs for start in starts]
+    redirected = [locate("read", path, start, places) for path in line.inputs for start in starts]
+    redirected += [locate("edit", path, start, places) for path in line.outputs for start in starts]
     return effects, redirected
 
 
@@ -63,7 +63,7 @@ def _entered(command: Command, folder: str | None, places: Places) -> Sequence[s
     program, *arguments = command.words
     if program != "cd" or len(arguments) != 1 or arguments[0].startswith("-"):
         return [None]
-    place = locate("read", arguments[0], folder, places, None)
+    place = locate("read", arguments[0], folder, places)
     # The shell remembers the way through a link, and a later `cd ..` goes back along it.
     return list(dict.fromkeys([*place.targets, place.written])) if place.targets else [None]
 
@@ -83,8 +83,8 @@ def _effect(command: Command, folder: str | None, places: Places) -> Effect:
             globbed = [word for words in expansions if len(words) > 1 for word in words]
             shows = program in readers.SHOW_FILES
             contents, names = [*reading.contents, *globbed * shows], [*reading.names, *globbed * (not shows)]
-            files = [locate("read", path, folder, places, everything) for path in dict.fromkeys(contents)]
-            files += [locate("read", path, folder, places, None) for path in dict.fromkeys(names)]
+            files = [locate("read", path, folder, places, is_deep=True) for path in dict.fromkeys(contents)]
+            files += [locate("read", path, folder, places) for path in dict.fromkeys(names)]
     if files is None:
         return Effect(_guessed(program, arguments, folder, places))
     return Effect(files, only_reads=program == command.words[0])
@@ -97,7 +97,7 @@ def _guessed(program: str, arguments: Sequence[str], folder: str | None, places:
         return []
     words = [word for word in arguments[:_MOST_FILES] if word and not word.startswith("-")]
     is_open = is_git or program in readers.SEARCHERS or len(arguments) > _MOST_FILES
-    return [locate("read", word, folder, places, None) for word in words] + [_ANY_FILE] * is_open
+    return [locate("read", word, folder, places) for word in words] + [_ANY_FILE] * is_open
 
 
 def _expanded(word: str, folder: str | None) -> list[str]:

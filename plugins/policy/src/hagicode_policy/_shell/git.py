@@ -1,12 +1,13 @@
 """What git reads, under the commands and options with which it does nothing else."""
 
-import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import attrs
+
 from hagicode_policy._files import File, locate
-from hagicode_policy._patterns.paths import Places
+from hagicode_policy._patterns.paths import Places, below
 from hagicode_policy._shell.flags import Flags, UnknownFlag
 
 _GLOBAL = Flags(
@@ -55,7 +56,7 @@ def files_read(arguments: Sequence[str], cwd: str, places: Places) -> list[File]
     except UnknownFlag:
         return None
     for folder in own.values("-C"):
-        if len(targets := locate("read", folder, cwd, places, None).targets) != 1:
+        if len(targets := locate("read", folder, cwd, places).targets) != 1:
             return None
         cwd = targets[0]
     top = _top(os.path.realpath(cwd))
@@ -63,17 +64,15 @@ def files_read(arguments: Sequence[str], cwd: str, places: Places) -> list[File]
         return None
     is_summary = found.has(*_SUMMARIES) or name == "log"
     shows_files = name in SHOWS_FILES and (found.has(*_PATCHES) or not is_summary or name == "show")
-    tracked = functools.partial(_is_tracked, top) if shows_files else None
-    files = [locate("read", ".", cwd, places, None)]
-    for word in found.operands:
-        _, colon, path = word.partition(":")
+    paths = [*found.operands, *[top] * (shows_files and not _is_narrowed(name, rest, found.operands))]
+    for _, colon, path in (word.partition(":") for word in found.operands):
         if colon:  # REVISION:PATH
-            files.append(locate("read", path or ".", cwd if path.startswith(("./", "../")) else top, places, tracked))
-        # Given a path outside the repository, `diff` compares any two files or folders.
-        files.append(locate("read", word, cwd, places, tracked))
-    if shows_files and not _is_narrowed(name, rest, found.operands):
-        files.append(locate("read", top, cwd, places, tracked))
-    return files
+            paths.append(os.path.join(cwd if path.startswith(("./", "../")) else top, path))
+    files = [locate("read", path, cwd, places, is_deep=shows_files) for path in paths]
+    # Given a path outside the repository, `diff` compares any two files or folders.
+    if all(below(target, top) is not None for file in files for target in file.targets):
+        files = [attrs.evolve(file, repository=top) for file in files]
+    return [locate("read", ".", cwd, places), *files]
 
 
 def _is_narrowed(name: str, arguments: Sequence[str], operands: Sequence[str]) -> bool:
@@ -93,17 +92,3 @@ def _top(cwd: str) -> str | None:
         if os.path.lexists(folder / ".git"):
             return str(folder)
     return cwd
-
-
-def _is_tracked(top: str, path: str) -> bool:
-    """True also where that is not certain. Up to version 3, an index spells out each path."""
-    try:
-        store = Path(top, ".git")
-        if store.is_file():
-            store = Path(top, os.fsdecode(store.read_bytes()).removeprefix("gitdir:").strip())
-        index = (store / "index").read_bytes()
-    except (OSError, ValueError):
-        return True
-    is_spelt_out = index[:8] in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3") and not any(store.glob("sharedindex.*"))
-    name = os.fsencode(os.path.relpath(path, top))
-    return not is_spelt_out or not name.isascii() or name.lower() + b"\0" in index.lower()

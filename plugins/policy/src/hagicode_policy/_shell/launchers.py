@@ -38,10 +38,11 @@ ANYTHING = (UNKNOWN,)
 
 @attrs.frozen
 class Launch:
-    """`scripts` are command lines."""
+    """`scripts` are command lines, and `file` is a script's file with its arguments."""
 
     commands: Sequence[Sequence[str]] = ()
     scripts: Sequence[str] = ()
+    file: Sequence[str] = ()
     assigns: bool = False
 
 
@@ -102,10 +103,10 @@ def _script(text: str) -> Launch:
     return Launch([ANYTHING], [f"{known}$_"]) if is_open else Launch(scripts=[text])
 
 
-def _script_file(arguments: Sequence[str]) -> Launch | None:
+def _script_file(arguments: Sequence[str]) -> Launch:
     """A file is a program like any other. Commands from a pipe are part of the line, and cannot be seen."""
     is_a_file = arguments and not re.search(rf"{UNKNOWN}|^[-+]|^/(dev|proc)/", arguments[0])
-    return None if is_a_file else Launch([ANYTHING])
+    return Launch(file=arguments) if is_a_file else Launch([ANYTHING])
 
 
 def _find_actions(arguments: Sequence[str]) -> list[Sequence[str]]:

@@ -1,7 +1,7 @@
 """A command line as the commands that it runs.
 
 tree-sitter gives the structure. Since it differs from bash in places, all that it gives is checked against the source,
-and a line in doubt counts as one that may run anything.
+and a line in doubt counts as one that may run anything, and redirect to or from any file.
 """
 
 import re
@@ -42,11 +42,12 @@ _HEREDOC = re.compile(r"""<<(-?)[ \t]*(['"]?)([\w.-]+)\2(?=[ \t\n])""", re.ASCII
 
 @attrs.frozen
 class Command:
-    """`launcher` is the command that starts this one, such as `env` or `sh -c`."""
+    """`launcher` is the command that starts this one, such as `env` or `sh -c`, or that reads it as a script."""
 
     words: Sequence[str]
     launcher: "Command | None" = None
     is_piped: bool = False
+    is_script: bool = False
 
 
 @attrs.define
@@ -63,7 +64,7 @@ class Line:
 def parse(text: str | None) -> Line:
     line = Line()
     if text is None:
-        return Line([Command(ANYTHING)], flaw="the CLI does not tell the command")
+        return Line([Command(ANYTHING)], [UNKNOWN], [UNKNOWN], flaw="the CLI does not tell the command")
     _Reader(text, line, None).read(0)
     return line
 
@@ -102,6 +103,8 @@ class _Reader:
         if not self._is_in_doubt:
             self._is_in_doubt = True
             self._line.commands.append(Command(ANYTHING))
+            self._line.inputs.append(UNKNOWN)
+            self._line.outputs.append(UNKNOWN)
 
     def _source(self, node: Node) -> str:
         return self._text[node.start_byte : node.end_byte]
@@ -208,6 +211,8 @@ class _Reader:
         elif launch := launched_by(words):
             if launch.assigns:
                 self._flaw("it sets a variable")
+            if launch.file:
+                self._line.commands.append(Command(launch.file, command, is_script=True))
             for inner in launch.commands:
                 self._add(inner, command, depth + 1)
             for script in launch.scripts:
@@ -286,6 +291,8 @@ class _Reader:
                 self._flaw("it redirects an unusual stream")
         else:
             self._flaw("it redirects to or from a file")
+            if sign.type == ">&" and not re.fullmatch(r"[\w./-]+", target):  # Bash expands this one twice.
+                self._doubt()
             (self._line.inputs if sign.type == "<" else self._line.outputs).append(target)
         return [piece for group in others for piece in group]
 
