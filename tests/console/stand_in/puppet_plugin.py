@@ -64,6 +64,8 @@ def map_event(frame):
             return [hagicode.event_from_json(json.dumps(event))]
         case {"reply": id}:
             return [Reply(id)]
+        case {"usage": usage}:
+            return [hagicode.Usage(**usage)]
         case {"fail": kind}:
             return [End(hagicode.TurnError(kind, "It went wrong"))]
     return [hagicode.Usage(input_tokens=1200, output_tokens=7, cost=0.5), End()]

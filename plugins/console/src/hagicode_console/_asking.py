@@ -10,25 +10,9 @@ import anyio
 
 from hagicode import PermissionRequest, Provider, Question, QuestionRequest
 from hagicode_console._host import Host
-from hagicode_console._inputs import leaves
 from hagicode_console._keyboard import Keyboard
 from hagicode_console._text import one_line, printable
 from hagicode_console._view import View
-
-_DIFF_STYLES = {"+": "green", "-": "red"}
-
-
-def show_request(view: View, request: PermissionRequest) -> None:
-    """Nothing is cut: what is allowed is what was shown."""
-    server = f" of the MCP server {one_line(request.mcp_server)}" if request.mcp_server else ""
-    view.line(("? ", "yellow"), "The agent asks to use ", (one_line(request.tool), "bold"), server)
-    fields = list(leaves(request.input))
-    fields += [("path", path) for path in request.paths if path not in (text for _, text in fields)]
-    for name, text in fields:
-        lines = printable(text).rstrip("\n").split("\n")
-        view.line((f"    {one_line(name)}: ", "dim"), lines[0] if len(lines) == 1 else "")
-        for line in lines if len(lines) > 1 else ():
-            view.line((f"      {line}", _DIFF_STYLES.get(line[:1], "") if name.endswith(("diff", "patch")) else ""))
 
 
 class Asker:
@@ -56,7 +40,7 @@ class Asker:
 
     async def permit(self, request: PermissionRequest) -> bool:
         async with self._screen():
-            show_request(self._view, request)
+            self._view.show_request(request)
             return (await self._keyboard.read("  Allow? [y/N] ") or "").strip().lower() in ("y", "yes")
 
     async def answer(self, request: QuestionRequest) -> dict[str, list[str]] | None:

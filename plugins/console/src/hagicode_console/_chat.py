@@ -13,6 +13,7 @@ from hagicode_console._asking import Asker
 from hagicode_console._flags import Flags, agent_command
 from hagicode_console._host import INTERRUPTED, Host, run_hosted
 from hagicode_console._keyboard import Keyboard
+from hagicode_console._limit_flags import limit_flags
 from hagicode_console._text import printable
 from hagicode_console._turns import exit_status, shown_session, shown_turn
 from hagicode_console._view import View
@@ -73,6 +74,7 @@ async def _converse(host: Host, view: View, session: Session, flags: Flags) -> i
 
 
 @agent_command
+@limit_flags
 def chat(**shared: Any) -> None:
     """Talk with an agent, turn by turn.
 

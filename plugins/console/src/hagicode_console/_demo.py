@@ -15,7 +15,7 @@ import click
 from hagicode import Notice, PermissionRequest, Result, UsageError
 from hagicode.plugin import Mapped, hookimpl
 from hagicode.process import run_command
-from hagicode_console._asking import Asker, show_request
+from hagicode_console._asking import Asker
 from hagicode_console._host import Host, plain_console, run_hosted
 from hagicode_console._inputs import asks_to_run
 from hagicode_console._turns import exit_status, shown_session, shown_turn
@@ -92,7 +92,7 @@ async def _let_codex_work(host: Host, view: View, root: Path) -> tuple[Result, P
             if asks_to_run(request, test):
                 return True
             if not host.has_terminal:
-                show_request(view, request)
+                view.show_request(request)
                 view.line(
                     ("  There is no terminal to ask on, so the demo approves its own scripted request.", "yellow")
                 )

@@ -11,6 +11,8 @@ import click
 from hagicode import InvalidOption, Provider, UnknownProvider
 from hagicode.plugin import load_provider
 from hagicode_console._kit import require_kit
+from hagicode_console._limit_flags import as_flags
+from hagicode_console._limits import Limits
 from hagicode_console._settings import describe_settings, parse_settings
 
 _PARAMETERS = [
@@ -52,6 +54,7 @@ class Flags:
     settings: tuple[str, ...] = attrs.field(repr=False)
     images: tuple[str, ...]
     record: str | None
+    limits: Limits = attrs.Factory(Limits)
 
     @property
     def provider(self) -> Provider:
@@ -72,13 +75,16 @@ class Flags:
             from hagicode_testing import Recorder  # noqa: PLC0415
 
             options["plugins"] = [Recorder(self.record)]
+        if self.limits != Limits():
+            from_settings, others = Limits.taken_from(self.name, options)
+            return self.limits.plus(from_settings).put_into(others)
         return options
 
     def how_to_resume(self, command: str, session_id: str | None, *last_words: str) -> str | None:
         if not session_id or "resume" not in self.provider.capabilities:
             return None
         kept = {"-C": self.cwd, "-m": self.model, "--permissions": self.permissions, "--executable": self.executable}
-        words = [word for flag, value in kept.items() if value for word in (flag, value)]
+        words = [word for flag, value in kept.items() if value for word in (flag, value)] + as_flags(self.limits)
         # These are not repeated, since they may hold a key.
         also = "  # and the same -o and --arg" if self.settings or self.extra_args else ""
         return shlex.join(["hagicode", command, self.name, "--resume", session_id, *words, *last_words]) + also

@@ -16,12 +16,14 @@ def _is_system_shell(word: str) -> bool:
     return folder in ("", "/bin", "/usr/bin") and name.removesuffix(".exe") in _SHELLS
 
 
-def _command_in(input: Mapping[str, Any]) -> str | None:
-    """Without the `bash -c` that some CLIs put around it."""
+def command_in(input: Mapping[str, Any]) -> str | None:
     given = input.get("command", input.get("cmd"))
     command = shlex.join(map(str, given)) if isinstance(given, list) else given
-    if not isinstance(command, str):
-        return None
+    return without_shell(command) if isinstance(command, str) else None
+
+
+def without_shell(command: str) -> str:
+    """Without the `bash -c` that some CLIs put around it."""
     try:
         words = shlex.split(command) if len(command) < 10_000 else []
     except ValueError:
@@ -34,7 +36,7 @@ def _command_in(input: Mapping[str, Any]) -> str | None:
 
 def asks_to_run(request: PermissionRequest, command: str) -> bool:
     """Whether `request` is for exactly `command`, and nothing more."""
-    return request.kind == "execute" and _command_in(request.input) == command
+    return request.kind == "execute" and command_in(request.input) == command
 
 
 def leaves(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
@@ -52,5 +54,5 @@ def leaves(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
 def gist(input: Mapping[str, Any], folder: str) -> str:
     """The command, path or query of a call. A path loses the prefix `folder`."""
     fields = {name.rpartition(".")[2]: text for name, text in reversed(list(leaves(input)))}
-    telling = _command_in(input) or next((fields[name] for name in _TELLING_NAMES if name in fields), None)
+    telling = command_in(input) or next((fields[name] for name in _TELLING_NAMES if name in fields), None)
     return (telling or " ".join(f"{name}={text}" for name, text in leaves(input))).removeprefix(folder)

@@ -11,6 +11,7 @@ from hagicode import InvalidOption, Result
 from hagicode_console._asking import Asker
 from hagicode_console._flags import Flags, agent_command
 from hagicode_console._host import Host, run_hosted
+from hagicode_console._limit_flags import limit_flags
 from hagicode_console._text import printable
 from hagicode_console._turns import exit_status, shown_session, shown_turn
 from hagicode_console._view import Mode, View
@@ -41,6 +42,7 @@ def _read_schema(path: str) -> dict[str, Any]:
 
 
 @agent_command
+@limit_flags
 @click.argument("prompt")
 @click.option("--schema", metavar="FILE", help="Ask for a value that fits this JSON Schema, and print it as JSON.")
 @click.option("--final", is_flag=True, help="Print only the final answer, not all speech as it comes.")

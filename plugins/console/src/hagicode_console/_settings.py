@@ -11,6 +11,7 @@ import attrs
 
 from hagicode import InvalidOption, Options, Provider
 from hagicode.plugin import plugin_options
+from hagicode_console._limits import policy_package
 
 _Shape = Literal["text", "choice", "true|false", "integer", "number", "list", "mapping", "json", "python"]
 
@@ -94,6 +95,8 @@ def parse_settings(provider: Provider, settings: Sequence[str]) -> dict[str, Any
         if not equals:
             raise InvalidOption(f"-o takes KEY=VALUE. `hagicode run {provider.name} --help` lists the keys.")
         if name not in fields:
+            if name in ("rules", "budget"):
+                policy_package()  # Its error names what to install.
             raise InvalidOption(_unknown(provider, name, fields))
         try:
             values[name] = _merged(fields[name].type, values.get(name), member, text)
@@ -113,6 +116,11 @@ def _unknown(provider: Provider, name: str, fields: Iterable[str]) -> str:
 def _merged(annotation: Any, earlier: Any, member: str, text: str) -> Any:
     shape = _shape(annotation)
     if shape == "mapping":
+        is_word = str in _forms(annotation) and not member and "=" not in text and not text.lstrip().startswith("{")
+        if isinstance(earlier, str) or (is_word and earlier is not None):
+            raise ValueError("takes either one word or members, not both")
+        if is_word:  # Such as rules=read-only.
+            return text
         if not member and text.lstrip().startswith("{"):
             return {**(earlier or {}), **_json(text)}
         if not member:

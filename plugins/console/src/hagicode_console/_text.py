@@ -16,3 +16,10 @@ def one_line(text: str, limit: int | None = None) -> str:
         return printable(" ".join(text.split()))
     line = " ".join(text[: limit * 20].split())
     return printable(line if len(line) <= limit else f"{line[: limit - 1]}…")
+
+
+def exact(text: str) -> str:
+    """For what a person is to approve: every character that cannot be seen is shown escaped, except a tab."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text)

@@ -21,6 +21,7 @@ async def shown_session(
         stack.callback(view.close)
         opening = hagicode.open_session(provider.name, **options)
         view.folder = f"{Options(cwd=options.get('cwd')).workdir}{os.sep}"
+        view.allows_all = options.get("permissions") == "allow"
         opened: Session | Result = Result(status="cancelled")
         view.begin(f"Starting {one_line(provider.title or provider.name)}")
         try:

@@ -6,20 +6,23 @@ import time
 from collections.abc import Iterator
 from typing import Literal
 
+from rich.cells import cell_len
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
 import hagicode
-from hagicode import Event, Result, Usage
+from hagicode import Event, FileChange, PermissionRequest, Result, Usage
 from hagicode_console._host import Host
-from hagicode_console._inputs import gist
+from hagicode_console._intents import diff_lines, request_lines, summary
 from hagicode_console._text import one_line, printable
 
 Mode = Literal["stream", "final", "value", "json"]
 
 _PLAN_MARKS = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
 _STDERR_LINES = 5
+_DIFF_LINES = 40
+_DIFF_COLUMNS = 400
 
 
 def _usage_words(usage: Usage) -> list[str]:
@@ -38,13 +41,16 @@ class View:
 
     def __init__(self, host: Host, mode: Mode = "stream") -> None:
         self.folder = ""
+        self.allows_all = False
         self._host, self._mode = host, mode
         self._console, self._stdout = host.console, host.output.stdout
         self._live: Live | None = None
         self._spinner = Spinner("dots", style="cyan")
         self._held: list[Event] | None = None
         self._calls: dict[str, str] = {}
-        self._requests: dict[str, str] = {}
+        self._requests: dict[str, PermissionRequest] = {}
+        self._changes: dict[str, tuple[FileChange, ...]] = {}  # By running call.
+        self._shown_whole: set[FileChange] = set()
         self._work: dict[str, str] = {}
         self._speech_is_open = self._ends_in_return = False
         self._started = time.monotonic()
@@ -57,6 +63,16 @@ class View:
         """One line of progress. The parts are printable text, each with a style or without."""
         self._end_speech()
         self._console.print(Text.assemble(*parts))
+
+    def show_request(self, request: PermissionRequest) -> None:
+        self._end_speech()
+        lines = list(request_lines(request, self.folder))
+        self._console.print(Text("\n").join(lines))
+        self._shown_whole.update(request.changes)
+        width, height = self._console.size
+        rows = sum(-(-cell_len(line.plain.expandtabs()) // width) for line in lines)
+        if self._console.is_terminal and rows >= height:
+            self.line((f"  This request takes {rows:,} lines. Scroll up to read it from its start.", "bold yellow"))
 
     def close(self) -> None:
         self._spin(None)
@@ -90,8 +106,8 @@ class View:
             case hagicode.TextDiscarded(text, parent_id=None) if self._mode == "stream":
                 # What has gone to stdout cannot be taken back.
                 self.line((f"! The agent starts its reply again. Disregard: {one_line(text, 200)}", "yellow"))
-            case hagicode.PermissionRequest():
-                self._requests[event.id] = event.tool
+            case PermissionRequest():
+                self._requests[event.id] = event
             case hagicode.RequestResolved():
                 self._resolved(event)
             case hagicode.TurnEnded(result):
@@ -108,9 +124,12 @@ class View:
                 return self._spin("Thinking")
             case hagicode.ToolCall():
                 self._calls[event.id] = name = one_line(event.name, 60)
-                about = one_line(gist(event.input, self.folder), max(width - len(name), 20))
+                self._changes[event.id] = event.changes
+                about = one_line(summary(event, self.folder), max(width - len(name), 20))
                 self.line((f"{indent}● ", "cyan"), (name, "bold"), f" {about}".rstrip())
             case hagicode.ToolResult():
+                # Not with the call, since a request may follow that shows the same.
+                self._show_changes(self._changes.pop(event.id, ()))
                 name = self._calls.pop(event.id, "")
                 last = event.output.rstrip().rpartition("\n")[2].removeprefix(self.folder)
                 label = f"{name}: " if self._calls else ""
@@ -130,17 +149,51 @@ class View:
                 return
         self._spin_for_calls()
 
+    def _show_changes(self, changes: tuple[FileChange, ...]) -> None:
+        for change in changes:
+            if change.diff and change not in self._shown_whole:
+                self._end_speech()
+                lines = diff_lines(change.diff, _DIFF_LINES)
+                for line in lines:
+                    line.truncate(_DIFF_COLUMNS, overflow="ellipsis")
+                self._console.print(Text("\n").join(lines))
+        self._shown_whole.difference_update(changes)
+
     def _resolved(self, event: hagicode.RequestResolved) -> None:
-        tool = one_line(self._requests.pop(event.id, ""), 60)
+        request = self._requests.pop(event.id, None)
         if event.outcome == "timed_out":
             self.line(("  No answer came in time, so the answer is no.", "yellow"))
-        elif event.outcome == "denied" and not self._host.has_terminal:
-            remedy = "Allow it with --permissions edits (file edits) or --permissions allow (everything)."
-            self.line((f"  Denied {tool}: there is no terminal to ask on. {remedy}", "yellow"))
         elif event.outcome == "declined" and not self._host.has_terminal:
             remedy = "Run this in a terminal, or put the answer in the prompt."
             self.line((f"  Declined a question: there is no terminal to ask on. {remedy}", "yellow"))
+        elif request is not None:
+            self._decided(request, event)
         self._spin_for_calls()
+
+    def _decided(self, request: PermissionRequest, event: hagicode.RequestResolved) -> None:
+        tool, reason = one_line(request.tool, 60), one_line(event.reason, 200)
+        if request.tool_call_id in self._changes:
+            self._changes[request.tool_call_id] = request.changes or self._changes[request.tool_call_id]
+        elif self._mode != "json":
+            self._show_changes(request.changes)
+        if request.tool_call_id not in self._calls or len(self._calls) > 1:  # The line above may be another call's.
+            tool = f"{tool} {one_line(summary(request, self.folder), 100)}".rstrip()
+        match event.outcome, event.decided_by:
+            case "allowed", "plugin" | "permissions" if self._mode != "json":
+                self.line((f"  Allowed {tool} by {reason or 'a plugin'}", "dim"))
+            case "denied", "plugin":
+                self.line((f"  Denied {tool} by {reason or 'a plugin'}", "yellow"))
+            case "denied", "default" if not self._host.has_terminal:
+                remedy = (
+                    "Allow it with --allow RULE, --permissions edits (file edits) or --permissions allow (everything)."
+                )
+                if self.allows_all:
+                    remedy = "A rule asks about it, or may fit it."
+                self.line((f"  Denied {tool}: there is no terminal to ask on. {remedy}", "yellow"))
+            case "denied", "default":
+                self.line((f"  Denied {tool}. {reason}", "yellow"))
+            case "denied" | "withdrawn", "cli":
+                self.line((f"  {event.outcome.capitalize()} by the CLI: {tool}", "yellow"))
 
     def _ended(self, result: Result) -> None:
         if self._mode in ("final", "value") and result.status == "completed":
