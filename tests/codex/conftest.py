@@ -1,6 +1,7 @@
 import pytest
 
 from hagicode import TextDelta, TextDiscarded
+from hagicode.plugin import hookimpl
 
 
 @pytest.fixture
@@ -39,3 +40,33 @@ def default_model(agent):
     """Leaves the choice of the model to Codex."""
     config = agent.home / ".codex/config.toml"
     config.write_text(config.read_text().replace('model = "scripted"\n', ""))
+
+
+@pytest.fixture
+def judge():
+    """Makes a plugin with one verdict on everything, as rules and budgets are."""
+
+    class Judge:
+        def __init__(self, verdict=None):
+            self.verdict = verdict
+
+        @hookimpl
+        def decide_permission(self):
+            return self.verdict
+
+    return Judge
+
+
+@pytest.fixture
+def trust_the_hook(agent):
+    """Does what Codex does when its user trusts the one hook that it finds."""
+
+    async def trust():
+        async with agent.session() as session:
+            driver = await session.driver()
+            listed = await driver.wire.call(driver.state.rpc.request("hooks/list", {}))
+        (hook,) = listed["data"][0]["hooks"]
+        with (agent.home / ".codex/config.toml").open("a") as config:
+            config.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+
+    return trust

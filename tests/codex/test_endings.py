@@ -80,15 +80,10 @@ async def test_compaction_after_the_answer(agent, of, speech):
     ],
     ids=["prompt", "start"],
 )
-async def test_a_hook_blocks_the_prompt(agent, event, command):
+async def test_a_hook_blocks_the_prompt(agent, trust_the_hook, event, command):
     hooks = {"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}
     (agent.home / ".codex/hooks.json").write_text(json.dumps(hooks))
-    async with agent.session() as session:
-        driver = await session.driver()
-        listed = await driver.wire.call(driver.state.rpc.request("hooks/list", {}))
-    (hook,) = listed["data"][0]["hooks"]
-    with (agent.home / ".codex/config.toml").open("a") as config:  # As Codex does when its user trusts a hook.
-        config.write(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+    await trust_the_hook()
     result = (await agent.events("Hello."))[-1].result
     assert (result.status, result.stop_reason) == ("failed", "blocked") and "Not today." in result.error.message
     assert not agent.model.requests

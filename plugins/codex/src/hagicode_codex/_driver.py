@@ -6,19 +6,25 @@ from typing import Any
 
 import attrs
 
-from hagicode import TurnError, Unsupported
-from hagicode.plugin import CallFailed, Driver, End, Failure, Prompt, as_dict
+from hagicode import Notice, TurnError, Unsupported
+from hagicode.plugin import CallFailed, Driver, End, Failure, Prompt, as_dict, as_dicts, as_str
+from hagicode_codex._config import Table, config_of, layers_in_force, project_folder
+from hagicode_codex._limits import Limits
 from hagicode_codex._options import CodexOptions
 from hagicode_codex._schema import strict_form
-from hagicode_codex._settings import OWN_ENDPOINT, thread_settings
+from hagicode_codex._settings import OWN_ENDPOINT, thread_settings, turn_settings
 from hagicode_codex._speech import Speech
 from hagicode_codex._state import State, Turn
 
 _HELLO = {
     "clientInfo": {"name": "hagicode", "version": "1"},
-    "capabilities": {"experimentalApi": True},  # For ending commands.
+    "capabilities": {"experimentalApi": True},  # For ending commands, and for profiles.
 }
 _NOT_FOUND = ("no rollout found", "invalid thread id", "invalid session id")
+_PROJECT_CODE = (
+    "Codex's config trusts this folder, so it runs the checkout's own code, unasked: {}. "
+    "Pass trust_project=False (--no-trust-project) to ignore it, or True if you trust it."
+)
 
 
 class CodexDriver(Driver[CodexOptions, State]):
@@ -29,9 +35,14 @@ class CodexDriver(Driver[CodexOptions, State]):
         options = self.options
         await self._call("initialize", **_HELLO)
         self.wire.send(self.state.rpc.notification("initialized"))
-        needs_endpoint = options.api_key and not options.base_url
-        user_config = as_dict((await self._call("config/read")).get("config")) if needs_endpoint else {}
+        read = await self._call("config/read", cwd=str(options.workdir), includeLayers=True)
+        layers = layers_in_force(read, options.trust_project)
+        user_config = config_of(layers)
+        if options.trust_project is None:
+            await self._warn_of_project_code([layer for layer in layers if project_folder(layer)])
+        self.state.limits = Limits.of(options, user_config, self.wire.env)
         settings = thread_settings(options, user_config)
+        self.state.turn_settings = turn_settings(options, settings)
         if options.resume:
             await self._resume(options.resume, settings)
         else:
@@ -40,6 +51,21 @@ class CodexDriver(Driver[CodexOptions, State]):
             raise Failure("protocol", "Codex gave the conversation no id")
         if self.state.rollouts:
             await self.state.rollouts.skip_the_past()
+
+    async def _warn_of_project_code(self, layers: list[Table]) -> None:
+        """Codex runs it only where the user's config trusts the folder, and a hook only if it trusts that too."""
+        if not layers:
+            return
+        servers = as_dict(config_of(layers).get("mcp_servers"))
+        found = [f"MCP server {name}" for name, entry in servers.items() if as_dict(entry).get("enabled", True)]
+        for folder in as_dicts((await self._call("hooks/list", cwds=[str(self.options.workdir)])).get("data")):
+            found += [
+                f"hooks in {as_str(hook.get('sourcePath'))}"
+                for hook in as_dicts(folder.get("hooks"))
+                if hook.get("source") == "project" and hook.get("enabled") and hook.get("trustStatus") == "trusted"
+            ]
+        if found:
+            self.wire.emit(Notice("warning", _PROJECT_CODE.format(", ".join(dict.fromkeys(found)))))
 
     async def _resume(self, thread: str, settings: dict[str, Any]) -> None:
         try:
@@ -55,7 +81,7 @@ class CodexDriver(Driver[CodexOptions, State]):
             raise
 
     async def prompt(self, prompt: Prompt) -> None:
-        params: dict[str, Any] = {}
+        params = dict(self.state.turn_settings)
         self.state.turn = Turn(settings=params)
         self.state.turn.speech[self.state.thread] = Speech(keeps_parts=prompt.schema is None)
         self.state.requests.clear()

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import attrs
 
 from hagicode import Notice, ToolCall, ToolResult, WorkItem, WorkSnapshot
-from hagicode.plugin import Alarm, End, Mapped, Task, as_dict, as_str
+from hagicode.plugin import Alarm, End, Mapped, Task, Withdraw, as_dict, as_str
 from hagicode_codex._errors import failure_of
 from hagicode_codex._state import State, Turn
 
@@ -79,7 +79,17 @@ def scripts_checked(finding: dict[str, Any], state: State) -> Iterator[Mapped]:
         state.rollouts.unchecked.remove(id)
         unfinished = finding.get("unfinished")
         state.turn.findings.add(unfinished if isinstance(unfinished, bool) else None)
+        if unfinished is not False:
+            yield from _withdraw_requests_of(id, state)
         yield from end_if_due(state)
+
+
+def _withdraw_requests_of(ended_turn: str, state: State) -> Iterator[Mapped]:
+    """Codex drops them too, but its word races with the finding, and a replay could not follow that."""
+    for id, frame in list(state.requests.items()):
+        if as_dict(frame.get("params")).get("turnId") == ended_turn:
+            del state.requests[id]
+            yield Withdraw(id)
 
 
 def end_if_due(state: State) -> Iterator[Mapped]:
@@ -141,7 +151,7 @@ def end(state: State) -> Iterator[Mapped]:
 def _leave_commands_running(turn: Turn) -> Iterator[Mapped]:
     commands = _open_commands(turn)
     for call in commands:
-        command = as_str(call.input.get("command"))
+        command = call.command or ""
         turn.work[call.id] = WorkItem(call.id, "command", command, command=command, blocking=False)
         yield ToolResult(call.id, "The command still runs in the background.", parent_id=call.parent_id)
     if commands:

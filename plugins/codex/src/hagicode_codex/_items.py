@@ -22,9 +22,11 @@ def _announce(call: ToolCall, params: dict[str, Any], state: State) -> list[Mapp
 def item_started(params: dict[str, Any], state: State) -> list[Mapped]:
     item, thread = as_dict(params.get("item")), as_str(params.get("threadId"))
     parent = state.parent_of(thread)
-    if call := call_of(item, parent):
+    if call := call_of(item, parent, state.options.workdir):
         is_new = call.id not in state.turn.calls
         state.turn.calls[call.id] = call
+        if item.get("readOnlyHint") is True:
+            state.turn.read_only_calls.add(call.id)
         return _announce(call, params, state) if is_new else []
     if item.get("type") != "agentMessage" or _asks(item, parent) or state.is_of_an_earlier_turn(params):
         return []
@@ -59,7 +61,7 @@ def item_completed(params: dict[str, Any], state: State) -> list[Mapped] | None:
         case kind if kind in _QUIET_ITEMS:
             return []
     if (call := state.turn.calls.pop(id, None)) is None:
-        return None if call_of(item, parent) is None else []
+        return None if call_of(item, parent, state.options.workdir) is None else []
     spawned = as_list(item.get("receiverThreadIds")) if call.name == "spawnAgent" else []
     adopted = adopt(spawned, id, as_str(item.get("prompt")), state)
     return [result_of(call, item), *adopted, *(end(state) if state.turn.stopping else ())]

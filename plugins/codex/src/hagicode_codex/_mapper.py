@@ -17,7 +17,7 @@ from hagicode import (
     Unrecognized,
     Usage,
 )
-from hagicode.plugin import End, Frame, Mapped, Reply, Withdraw, as_dict, as_dicts, as_int, as_str, plan_step
+from hagicode.plugin import End, Frame, Mapped, Reply, Send, Withdraw, as_dict, as_dicts, as_int, as_str, plan_step
 from hagicode_codex._ending import (
     QUESTIONS_SETTLED,
     SUBAGENTS_OVERDUE,
@@ -29,7 +29,7 @@ from hagicode_codex._ending import (
 )
 from hagicode_codex._errors import block_of, retry_of, stop_reason_of
 from hagicode_codex._items import input_written, item_completed, item_started
-from hagicode_codex._requests import map_request
+from hagicode_codex._requests import NO_REASONS, map_request
 from hagicode_codex._rollout import SCRIPTS_CHECKED, Rollouts
 from hagicode_codex._state import State
 
@@ -76,6 +76,8 @@ def _reply(frame: Frame, state: State) -> list[Mapped]:
         if method == "thread/resume":
             state.rollouts = Rollouts({thread: Path(as_str(result["thread"].get("path")))})
         return [SessionStarted(thread, resumed=method == "thread/resume"), reply]
+    if denial := state.denials.pop(reply.id, None):  # Also after an error: some subagents take no input.
+        return [Send(denial)]
     if method != "turn/start":
         return [reply]
     if reply.error is None:
@@ -141,6 +143,9 @@ def _notification(method: str, params: dict[str, Any], state: State) -> list[Map
         return list(scripts_checked(params, state))
     if method == QUESTIONS_SETTLED:
         return list(end_if_due(state))
+    if method == NO_REASONS:
+        state.gives_reasons = False
+        return []
     return [] if method.startswith(_QUIET_METHODS) else None
 
 

@@ -23,9 +23,21 @@ def _shell(command: str) -> ToolUse:
     return "exec_command", {"cmd": command, "yield_time_ms": 30_000}  # The longest that Codex waits for a command.
 
 
+def _patch(body: str) -> ToolUse:
+    return _shell(f"apply_patch <<'EOF'\n*** Begin Patch\n{body}*** End Patch\nEOF")
+
+
+def _marked(sign: str, text: str) -> str:
+    return "".join(f"{sign}{line}\n" for line in text.splitlines())
+
+
 def _write(path: str, content: str) -> ToolUse:
-    lines = "".join(f"+{line}\n" for line in content.splitlines())
-    return _shell(f"apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\nEOF")
+    return _patch(f"*** Add File: {path}\n{_marked('+', content)}")
+
+
+def _edit(path: str, old: str, new: str) -> ToolUse:
+    """Codex replaces whole lines."""
+    return _patch(f"*** Update File: {path}\n@@\n{_marked('-', old)}{_marked('+', new)}")
 
 
 def _ask(question: Question) -> ToolUse:
@@ -40,6 +52,7 @@ def offline(url: str, home: Path) -> Offline:
         files={".codex/config.toml": _CONFIG.format(url=url)},
         shell=_shell,
         write=_write,
+        edit=_edit,
         ask=_ask,
         mcp=lambda server, tool, input: (f"mcp__{server}/{tool}", input),
         subagent=lambda prompt: ("multi_agent_v1/spawn_agent", {"message": prompt}),

@@ -3,12 +3,16 @@
 import os
 from typing import Any
 
+from hagicode import Unsupported
 from hagicode.plugin import HOST_SERVER, as_dict, as_str
+from hagicode_codex._config import Table, merged, nested
 from hagicode_codex._options import CodexOptions
+from hagicode_codex._profile import PROFILE, profile_for, users_profile
 
 OWN_ENDPOINT = "hagicode"
 _OPENAI_URL = "https://api.openai.com/v1"
 _CREDENTIAL_KEYS = ("env_key", "experimental_bearer_token", "auth", "requires_openai_auth")
+_CONFINING = ("read-only", "workspace-write")
 _HOST_TOOL_SECONDS = 24 * 3600  # The turn's own timeout is the limit.
 
 _BASE_CONFIG = {
@@ -17,38 +21,73 @@ _BASE_CONFIG = {
     "features.goals": False,  # With a goal, Codex starts turns that nobody asked for.
     "features.code_mode_interrupt": True,  # Or scripts would outlive an interrupt.
 }
+# Codex cannot ask about these, so under `ask_always` the model does without them.
+_SWITCHED_OFF = {
+    "web_search": "disabled",
+    "features.view_image": False,
+    "features.image_generation": False,
+    "features.unified_exec_tty": False,  # Without a terminal, nothing can be typed into a running command.
+}
 
 
-def thread_settings(options: CodexOptions, user_config: dict[str, Any]) -> dict[str, Any]:
-    """The parameters that `thread/start` and `thread/resume` share. `user_config` is what `config/read` gave."""
-    config: dict[str, Any] = dict(_BASE_CONFIG)
+def thread_settings(options: CodexOptions, user_config: Table) -> Table:
+    """The parameters that `thread/start` and `thread/resume` share."""
+    config: Table = dict(_BASE_CONFIG)
     settings = {
         "approvalPolicy": _approval_policy(options),
         "approvalsReviewer": "user",  # The user's config may have a model approve requests.
-        "sandbox": sandbox_of(options),
         "model": options.model,
         "developerInstructions": options.system_prompt,
     }
     if options.effort:
         config["model_reasoning_effort"] = options.effort
     if options.extra_directories:
-        config["sandbox_workspace_write.writable_roots"] = [
-            os.path.realpath(options.workdir / os.path.expanduser(folder)) for folder in options.extra_directories
-        ]
+        config["sandbox_workspace_write.writable_roots"] = _extra_directories(options)
     if options.mcp_servers:
         config["mcp_servers"] = {name: _mcp_entry(name, options) for name in options.mcp_servers}
     if options.trust_project is not None:
         config["projects"] = _trust(options)
     if options.api_key or options.base_url:
-        settings["modelProvider"] = OWN_ENDPOINT
-        config[f"model_providers.{OWN_ENDPOINT}"] = _endpoint(options, user_config)
+        # Codex would merge ours with a user's entry of the same name, and so send that one's key.
+        is_taken = OWN_ENDPOINT in as_dict(user_config.get("model_providers"))
+        settings["modelProvider"] = name = PROFILE if is_taken else OWN_ENDPOINT
+        config[f"model_providers.{name}"] = _endpoint(options, user_config)
+    config |= options.config
+    if (profile := profile_of(options, user_config)) is None:
+        settings["sandbox"] = sandbox_of(options)
+    else:
+        settings["permissions"], config[f"permissions.{PROFILE}"] = PROFILE, profile
+    if options.ask_always:
+        config = merged(nested(config), nested(_SWITCHED_OFF))
+        servers = as_dict(merged(user_config, config).get("mcp_servers"))
+        config = merged(config, {"mcp_servers": {name: _always_asking(entry) for name, entry in servers.items()}})
     given = {name: value for name, value in settings.items() if value is not None}
-    return {**given, "config": {**config, **options.config}}
+    return {**given, "config": config}
+
+
+def turn_settings(options: CodexOptions, thread: Table) -> Table:
+    """Codex takes "no sandbox" as leave to search the live web. "External" confines as little, and does not."""
+    is_our_choice = options.sandbox is None and thread.get("sandbox") == "danger-full-access"
+    return {"sandboxPolicy": {"type": "externalSandbox", "networkAccess": "enabled"}} if is_our_choice else {}
+
+
+def refuse_what_would_not_ask(options: CodexOptions) -> None:
+    need = "Rules, budgets and `ask_always` need Codex to ask about every call"
+    if options.approval_policy not in (None, "untrusted"):
+        raise Unsupported(f"{need}, and `approval_policy` {options.approval_policy!r} stops that. Leave it out.")
+    given = nested(options.config)
+    for key, off in _SWITCHED_OFF.items():
+        if merged(given, nested({key: off})) != merged(nested({key: off}), given):
+            raise Unsupported(f"{need}, and it cannot ask about what {key!r} allows. Take that out of `config`.")
+
+
+def _extra_directories(options: CodexOptions) -> list[str]:
+    return [os.path.realpath(options.workdir / os.path.expanduser(folder)) for folder in options.extra_directories]
 
 
 def _approval_policy(options: CodexOptions) -> str:
     # An approved command may leave the sandbox, so approving everything would undo one that the caller chose.
-    confined = options.permissions == "allow" and options.sandbox in ("read-only", "workspace-write")
+    confined = not options.must_ask and options.sandbox in _CONFINING
     return options.approval_policy or ("never" if confined else "untrusted")
 
 
@@ -56,9 +95,28 @@ def sandbox_of(options: CodexOptions) -> str:
     if options.sandbox:
         return options.sandbox
     # Where the host decides, a sandbox would only make approved commands fail: no network, no commits.
-    if options.permissions == "allow" or _approval_policy(options) == "untrusted":
+    if not options.must_ask or _approval_policy(options) == "untrusted":
         return "danger-full-access"
     return "read-only"  # The other policies do not ask about what the sandbox lets through.
+
+
+def is_sealed(options: CodexOptions) -> bool:
+    """Under `ask_always` an approval may stand for permissions="allow", so it must not lift the caller's sandbox."""
+    return options.ask_always and options.sandbox in _CONFINING
+
+
+def profile_of(options: CodexOptions, user_config: Table) -> Table | None:
+    """`None` where one of Codex's plain sandboxes says it all. Its own CLI resumes only those without a flag."""
+    extra = {"sandbox_workspace_write": {"writable_roots": _extra_directories(options)}}
+    config = merged(user_config, extra if options.extra_directories else {}, nested(options.config))
+    if not is_sealed(options) and not users_profile(config):
+        return None
+    return profile_for(sandbox_of(options), config, is_sealed=is_sealed(options))
+
+
+def _always_asking(server: object) -> Table:
+    tools = {tool: {"approval_mode": "prompt"} for tool in as_dict(as_dict(server).get("tools"))}
+    return {"default_tools_approval_mode": "prompt", "tools": tools}
 
 
 def _trust(options: CodexOptions) -> dict[str, Any]:
@@ -77,7 +135,7 @@ def _mcp_entry(name: str, options: CodexOptions) -> dict[str, Any]:
         entry |= {"url": server.url, "http_headers": dict(server.headers)}
     if name == HOST_SERVER:
         entry["tool_timeout_sec"] = _HOST_TOOL_SECONDS
-    if name == HOST_SERVER or options.permissions == "allow":
+    if name == HOST_SERVER or not options.must_ask:
         entry["default_tools_approval_mode"] = "approve"  # The policy "never" refuses a call that would be asked about.
     elif _approval_policy(options) != "never":
         entry["default_tools_approval_mode"] = "prompt"  # Or a tool that calls itself read-only would run unasked.

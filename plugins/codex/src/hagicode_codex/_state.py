@@ -8,6 +8,7 @@ from attrs import field
 
 from hagicode import ToolCall, WorkItem
 from hagicode.plugin import End, Frame, JsonRpc, as_str
+from hagicode_codex._limits import Limits
 from hagicode_codex._options import CodexOptions
 from hagicode_codex._rollout import Rollouts
 from hagicode_codex._scripts import Scripts
@@ -29,6 +30,7 @@ class Turn:
     speech: defaultdict[str, Speech] = field(factory=lambda: defaultdict(Speech))
     thoughts: set[str] = field(factory=set)
     calls: dict[str, ToolCall] = field(factory=dict)
+    read_only_calls: set[str] = field(factory=set)
     inputs_written: int = 0
     scripts: Scripts = field(factory=Scripts)
     findings: set[bool | None] = field(factory=set)
@@ -47,15 +49,22 @@ class Turn:
 
 @attrs.define
 class State:
-    """`subagents` maps a thread to the call that spawned it; `requests` holds Codex's open ones, by our id."""
+    """`subagents` maps a thread to the call that spawned it; `requests` holds Codex's open ones, by our id.
+
+    `denials` are answers that wait until the model has their reason, by the id of the call that brings it.
+    """
 
     options: CodexOptions
     rpc: JsonRpc = field(factory=lambda: JsonRpc(tagged=False))
     thread: str = ""
+    turn_settings: dict[str, Any] = field(factory=dict)
     turn: Turn = field(factory=Turn)
     rollouts: Rollouts | None = None  # Only for a resumed thread.
     subagents: dict[str, str] = field(factory=dict)
     requests: dict[str, Frame] = field(factory=dict)
+    denials: dict[object, Frame] = field(factory=dict)
+    gives_reasons: bool = True
+    limits: Limits = field(factory=Limits)
     token_totals: dict[str, Any] = field(factory=dict)
     warnings: set[str] = field(factory=set)
 

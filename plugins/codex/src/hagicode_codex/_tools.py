@@ -1,36 +1,56 @@
 """Codex's items as tool calls and their results."""
 
+import functools
 import json
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from hagicode import ToolCall, ToolResult
-from hagicode.plugin import as_dict, as_dicts, as_int, as_str, text_of
+from hagicode import FileChange, ToolCall, ToolResult
+from hagicode.plugin import as_dict, as_dicts, as_int, as_str, change_by_patching, change_by_writing, text_of
+from hagicode_codex._command import unwrapped
 
 
-def call_of(item: dict[str, Any], parent_id: str | None) -> ToolCall | None:
+def call_of(item: dict[str, Any], parent_id: str | None, folder: Path) -> ToolCall | None:
     """`None` for an item that is no tool call."""
-    id = as_str(item.get("id"))
+    call = functools.partial(ToolCall, as_str(item.get("id")), parent_id=parent_id)
 
     def fields(*names: str) -> dict[str, Any]:
         return {name: item.get(name) for name in names}
 
     match item.get("type"):
         case "commandExecution":
-            return ToolCall(id, "shell", "execute", fields("command", "cwd"), parent_id=parent_id)
+            return call("shell", "execute", fields("command", "cwd"), **command_fields(item))
         case "fileChange":
-            return ToolCall(id, "apply_patch", "edit", fields("changes"), parent_id=parent_id)
+            changes = tuple(_changes(item, folder))
+            return call("apply_patch", "edit", fields("changes"), paths=changed_paths(item), changes=changes)
         case "mcpToolCall":
-            name = mcp_name(item.get("server"), item.get("tool"))
-            return ToolCall(id, name, "other", as_dict(item.get("arguments")), parent_id=parent_id)
+            return call(mcp_name(item.get("server"), item.get("tool")), "other", as_dict(item.get("arguments")))
         case "collabAgentToolCall":
-            return ToolCall(id, as_str(item.get("tool")), "other", fields("prompt"), parent_id=parent_id)
+            return call(as_str(item.get("tool")), "other", fields("prompt"))
         case "webSearch":
-            return ToolCall(id, "web_search", "search", fields("query"), parent_id=parent_id)
+            url = as_str(as_dict(item.get("action")).get("url")) or None
+            return call("web_search", "search", fields("query"), url=url, uses_network=True)
         case "imageView":
-            return ToolCall(id, "view_image", "read", fields("path"), parent_id=parent_id)
+            return call("view_image", "read", fields("path"), paths=tuple(filter(None, [as_str(item.get("path"))])))
         case "imageGeneration" | "sleep" as name:
-            return ToolCall(id, name, parent_id=parent_id)
+            return call(name)
     return None
+
+
+def command_fields(holder: dict[str, Any]) -> dict[str, Any]:
+    line = as_str(holder.get("command"))
+    return {"command": unwrapped(line) if line else None, "cwd": as_str(holder.get("cwd")) or None}
+
+
+def _changes(patch: dict[str, Any], folder: Path) -> Iterator[FileChange]:
+    """Codex's `diff` is the file's whole text, unless the file is updated."""
+    for change in as_dicts(patch.get("changes")):
+        path, diff, kind = as_str(change.get("path")), as_str(change.get("diff")), as_dict(change.get("kind"))
+        if path and kind.get("type") in ("add", "delete"):
+            yield change_by_writing(folder, path, diff if kind["type"] == "add" else None)
+        elif path:
+            yield change_by_patching(folder, path, diff.removesuffix(f"\n\nMoved to: {kind.get('move_path')}"))
 
 
 def mcp_name(server: object, tool: object) -> str:
