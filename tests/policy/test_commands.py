@@ -82,12 +82,14 @@ def test_what_a_deny_or_ask_rule_finds(puppet, name):
         *("xargs -0 rm", "find . -name '*.o' -exec rm {} +", "eval 'rm x'", "trap 'rm x' EXIT", "nohup rm x &"),
         *("cat <<E\n$(rm x)\nE", "cat <<'E' && rm x\nhi\nE", "a | b | c\nrm x >f", "rm x; (", "git >f push"),
         *("[ a || rm x ]", "git push", "git push origin main", "git -C sub --no-pager push", "git 'push'"),
+        *("git --no-replace-objects -c a=b push", "git --namespace x --git-dir=y push"),
     ]
     harmless = [
         *("ls rm", "rmdir x", "git rm x", "echo 'rm x'", "ls # rm x", "git pull", "git commit -m push", "which rm"),
         *("cat > f <<'E'\nrm `x` $(y)\nE", "cat <<-E | wc\n\trm $A\n\tE", "command -v rm", "sudo ls rm", "ls $A *.py"),
         *("[ -f x ] && A=1 ls > f", "for a in $(ls); do echo ${a%.x} $((1 + 2)); done", "export A=1", "sh build.sh"),
         *(". .venv/bin/activate", "git commit -m \"$(cat <<'E'\nIt's (a) push\nE\n)\"", "find . -name *.py", ""),
+        *("git --version", "git -C push status"),
     ]
     puppet.check({name: ["run(rm *)", "run(git push)"]}, **{name: found}, none=harmless)
 

@@ -95,6 +95,11 @@ def test_a_file_that_runs_code_later_must_be_named(puppet, name):
     assert puppet.verdict({"allow": named}, edit(name)) == "allow"
 
 
+def test_no_allow_rule_covers_an_edit_of_a_whole_folder(puppet):
+    puppet.make("src/.husky/pre-commit")
+    puppet.check({"allow": ["edit(**)"]}, none=[edit("."), edit("src")], allow=[edit("src/a.py")])
+
+
 def test_a_call_of_no_known_kind_with_a_denied_path_is_asked_about(puppet):
     rules = {"allow": ["read(**)", "edit(**)"], "deny": ["edit(*.lock)"]}
     puppet.check(rules, ask=[read("a.lock", kind="other")], none=[read("a.txt", kind="other")])

@@ -107,6 +107,8 @@ class Judge:
         guarded = file.action == "edit" and self._guarded_names(file)
         for target in file.targets:
             is_folder = os.path.isdir(target)
+            if is_folder and file.action == "edit":  # It may hold files that run code later.
+                return []
             fitting = (
                 rule.text
                 for rule in self._allow

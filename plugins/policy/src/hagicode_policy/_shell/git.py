@@ -10,11 +10,8 @@ from hagicode_policy._files import File, locate
 from hagicode_policy._patterns.paths import Places, below
 from hagicode_policy._shell.flags import Flags, UnknownFlag
 
-_GLOBAL = Flags(
-    "-p -P -c: -C: --bare --git-dir: --literal-pathspecs --no-optional-locks --no-pager --paginate --work-tree:",
-    come_first=True,
-)
-_HARMLESS_GLOBAL = {"-C", "-P", "--no-optional-locks", "--no-pager"}
+_HARMLESS_GLOBAL = Flags("-P -C: --no-optional-locks --no-pager", come_first=True)
+_GLOBAL_WITH_VALUE = {"-c", "-C", "--attr-source", "--config-env", "--git-dir", "--namespace", "--work-tree"}
 _SUMMARIES = ("--name-only", "--name-status", "--numstat", "--shortstat", "--stat")
 _PATCHES = ("-p", "-u", "-U", "--patch", "--unified", "--word-diff", "--check")
 _DIFF = f"""{" ".join(_SUMMARIES + _PATCHES)} -# -b -M -R -w -z --abbrev --color --diff-filter --exit-code
@@ -39,18 +36,21 @@ SHOWS_FILES = {"blame", "cat-file", "diff", "grep", "log", "show"}
 
 def subcommand(arguments: Sequence[str]) -> Sequence[str]:
     """The arguments without git's own options, such as `-C sub`."""
-    try:
-        return _GLOBAL.split(arguments).operands
-    except UnknownFlag:
-        return arguments
+    rest = iter(arguments)
+    for word in rest:
+        if word in _GLOBAL_WITH_VALUE:
+            next(rest, None)
+        elif not word.startswith("-"):
+            return [word, *rest]
+    return []
 
 
 def files_read(arguments: Sequence[str], cwd: str, places: Places) -> list[File] | None:
     """`None` unless it surely does nothing but read."""
     try:
-        own = _GLOBAL.split(arguments)
+        own = _HARMLESS_GLOBAL.split(arguments)
         name, *rest = own.operands or [""]
-        if name not in _COMMANDS or any(option not in _HARMLESS_GLOBAL for option, _ in own.options):
+        if name not in _COMMANDS:
             return None
         found = _COMMANDS[name].split(rest)
     except UnknownFlag:
