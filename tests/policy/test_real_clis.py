@@ -18,6 +18,7 @@ RULES = {
 BUDGET = {"tool_calls": 4}
 SECRET = "the-private-words"
 SMOKE = {"claude-code", "opencode"}
+REPORTS_LATE = {"codex"}  # A reply's usage comes only after its tool calls have run.
 TOOLS_OF_OPENCODE_1 = {
     "shell": lambda command: ("bash", {"command": command}),
     "read": lambda path: ("read", {"filePath": path}),
@@ -157,4 +158,5 @@ async def test_usage_counts_as_it_comes(cli, budget, capability):
         assert any("$0" in notice.message for notice in of(Notice, events))
         return
     assert (result.status, result.stop_reason) == ("failed", "budget")
-    assert made(cli, *"123") == ["1"] and result.usage.input_tokens >= 30_000
+    assert made(cli, *"123") == (["1", "2"] if cli.name in REPORTS_LATE else ["1"])
+    assert result.usage.input_tokens >= 30_000
