@@ -6,6 +6,8 @@ from pathlib import Path
 import hagicode
 from hagicode.plugin import Command, Driver, End, Provider, hookimpl
 
+CAPABILITIES = {"model", "permissions", "questions", "trust_project", "live_usage", "live_cost"}
+
 
 class ScribeDriver(Driver):
     async def open(self):
@@ -24,7 +26,7 @@ def describe_provider():
         name="scribe",
         aliases=["clerk"],
         executables=[sys.executable],
-        capabilities={"model", "permissions", "questions", "trust_project"},
+        capabilities=CAPABILITIES,
         driver=ScribeDriver,
     )
 
@@ -45,6 +47,10 @@ def map_event(frame, state):
             yield hagicode.TextDelta(frame["text"])
         case "permission":
             yield hagicode.PermissionRequest(frame["id"], None, "shell", "execute", frame["input"])
+        case "warning":
+            yield hagicode.Notice("warning", frame["text"])
+        case "edit":
+            yield hagicode.PermissionRequest(frame["id"], None, "edit", "edit", {}, paths=(frame["input"]["path"],))
         case "question":
             yield hagicode.QuestionRequest(frame["id"], (hagicode.Question("Which?"),))
         case "usage":

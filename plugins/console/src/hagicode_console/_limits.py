@@ -116,7 +116,8 @@ class Limits:
         allow = [rule for rule in mine.allow if rule in theirs.allow]
         # A request that is put to a handler can be approved.
         refused = [rule for rule in mine.ask if theirs.otherwise == "deny" and rule not in theirs.ask]
-        return attrs.evolve(self, rules=attrs.evolve(mine, allow=allow, deny=[*mine.deny, *refused]))
+        ask = [rule for rule in mine.ask if rule not in refused]
+        return attrs.evolve(self, rules=attrs.evolve(mine, allow=allow, ask=ask, deny=[*mine.deny, *refused]))
 
 
 def _least(*values: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import textwrap
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +19,8 @@ from hagicode_fanout._reports import Report, failed
 from hagicode_fanout._tasks import Job
 
 _CHECK_OUTPUT_CHARACTERS = 4000
+_MOST_WARNINGS = 5
+_WARNING_CHARACTERS = 1000
 
 
 class Attempt:
@@ -73,13 +76,17 @@ class Attempt:
                 self._on_progress(f"using {event.name[:80]}")
             case hagicode.Notice(kind="retry"):
                 self._on_progress("retrying")
+            case hagicode.Notice(kind="warning") if len(self.report.warnings) < _MOST_WARNINGS:
+                # At a word's end, so that no key is cut in two and escapes masking.
+                warning = textwrap.shorten(event.message, _WARNING_CHARACTERS, break_on_hyphens=False)
+                self.note(warnings=tuple(dict.fromkeys([*self.report.warnings, warning])))
             case hagicode.RequestResolved(outcome="denied"):
                 self.note(denied=self.report.denied + 1)
         if self._on_event is not None:
             self._on_event(event)
 
     def _take(self, result: Result) -> None:
-        self.note(text=result.text, session_id=result.session_id, usage=result.usage)
+        self.note(text=result.text, session_id=result.session_id, usage=result.usage, stop_reason=result.stop_reason)
         if result.error is not None:
             self.report = failed(self.report, TurnFailed(result), result.error.kind)
 

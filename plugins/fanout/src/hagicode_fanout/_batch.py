@@ -13,6 +13,7 @@ import attrs
 
 from hagicode import HagicodeError, InvalidOption
 from hagicode.plugin import load_provider
+from hagicode_console import Limits
 from hagicode_fanout._attempt import Attempt
 from hagicode_fanout._journal import Entry, Journal, open_journal
 from hagicode_fanout._reports import Report, failed
@@ -80,6 +81,8 @@ async def run_batch(
         raise InvalidOption(f"`concurrency` is {concurrency!r}; give a whole number of 1 or more.")
     for task in [] if executor else tasks:  # A misspelt name should cost nothing.
         load_provider(task.provider, task.options.get("plugins") or ())
+    for task in tasks:  # Nor should a bad rule.
+        Limits.taken_from(task.provider, task.options)
     repository = await Repository.open(cwd, base)
     with open_journal(repository.common_dir, name) as journal:
         entries = [journal.read(task) for task in tasks]

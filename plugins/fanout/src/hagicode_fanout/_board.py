@@ -14,6 +14,7 @@ from hagicode_fanout._tasks import Task
 
 _COLUMNS = ("TASK", "PROVIDER", "STATUS", "CHECK", "CHANGES", "TIME", "TOKENS", "COST")
 _STYLES = {"completed": "green", "passed": "green", "failed": "red", "cancelled": "yellow", "waiting": "dim"}
+_LETS_THROUGH = "--allow RULE, or --permissions edits or allow, lets through what no rule refuses."
 _CHECK_LINES = 5
 
 
@@ -91,6 +92,12 @@ def summary(reports: Sequence[Report]) -> Table:
 
 
 def troubles(reports: Sequence[Report]) -> Iterator[str]:
+    warned: dict[str, list[str]] = {}
+    for report in reports:
+        for warning in report.warnings:
+            warned.setdefault(warning, []).append(_line(report.id))
+    for warning, (first, *others) in warned.items():
+        yield f"Warning for {first}{f' and {len(others)} more' if others else ''}: {_line(warning)}"
     for report in reports:
         if report.error:
             yield f"{_line(report.id)}: {_line(report.error)}"
@@ -98,7 +105,7 @@ def troubles(reports: Sequence[Report]) -> Iterator[str]:
             yield f"{_line(report.id)}: the check failed."
             yield from (f"    {printable(line)}" for line in report.check_output.strip().splitlines()[-_CHECK_LINES:])
     if refused := [_line(report.id) for report in reports if report.denied]:
-        yield f"Requests of {', '.join(refused)} were denied. --permissions edits or allow lets more through."
+        yield f"Requests of {', '.join(refused)} were denied. {_LETS_THROUGH}"
     if earlier := sum(report.from_earlier_run for report in reports):
         yield f"{earlier} of {len(reports)} had finished in an earlier run. Another --name starts afresh."
 

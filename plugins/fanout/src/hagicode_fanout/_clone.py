@@ -57,6 +57,7 @@ async def run_in_clone(
         text=masked(report.text, secrets),
         error=report.error and masked(report.error, secrets),
         check_output=masked(report.check_output, secrets),
+        warnings=tuple(masked(warning, secrets) for warning in report.warnings),
     )
     return attempt.report, patch
 

@@ -14,14 +14,14 @@ from rich.console import Console
 from rich.live import Live
 
 from hagicode import InvalidOption, Options, Unsupported
-from hagicode_console import on_stop_signal
+from hagicode_console import Limits, limit_flags, on_stop_signal
 from hagicode_fanout._batch import run_batch
 from hagicode_fanout._board import Board, advice, summary, troubles
 from hagicode_fanout._reports import Report
 from hagicode_fanout._repository import Repository
 from hagicode_fanout._settings import parse_agent_settings
 from hagicode_fanout._task_file import read_tasks
-from hagicode_fanout._tasks import CHECK_SECONDS, Executor, Task, tasks_for
+from hagicode_fanout._tasks import CHECK_SECONDS, Executor, Task, layered, tasks_for
 
 _MAX_PROMPT_BYTES = 64 << 20
 _UNWRAPPED = 500
@@ -38,8 +38,9 @@ _UNWRAPPED = 500
 @click.option(
     "--permissions",
     type=click.Choice(["ask", "edits", "allow"], case_sensitive=False),
-    help="What is allowed: nothing (the default), edits inside the worktree, or everything.",
+    help="What is allowed without a rule: nothing (the default), edits inside the worktree, or everything.",
 )
+@limit_flags
 @click.option("--timeout", type=float, metavar="SECONDS", help="The limit for each turn.")
 @click.option("-o", "--option", "settings", multiple=True, metavar="[AGENT:]KEY=VALUE", help="As for `hagicode run`.")
 @click.option("-j", "--concurrency", type=click.IntRange(1), help="Tasks at once. Default: 4, or 100 with --temporal.")
@@ -118,6 +119,7 @@ def _tasks(
     check: str | None,
     check_timeout: float,
     settings: tuple[str, ...],
+    limits: Limits,
     **flags: Any,
 ) -> list[Task]:
     options = {name: value for name, value in flags.items() if value is not None}
@@ -134,7 +136,11 @@ def _tasks(
         text = _read_prompt() if prompt == "-" else prompt
         tasks = tasks_for(text, agents, check=check, check_timeout=check_timeout)
     own = parse_agent_settings(dict.fromkeys(task.provider for task in tasks), settings) if settings else {}
-    return [attrs.evolve(task, options={**options, **own.get(task.provider, {}), **task.options}) for task in tasks]
+    shared = {}
+    for provider in {task.provider for task in tasks}:
+        from_settings, others = Limits.taken_from(provider, own.get(provider, {}))
+        shared[provider] = limits.plus(from_settings).put_into(options | others)
+    return [attrs.evolve(task, options=layered(task.provider, shared[task.provider], task.options)) for task in tasks]
 
 
 def _read_prompt() -> str:

@@ -41,6 +41,8 @@ class Report:
     error_kind: str | None = None
     check_output: str = ""
     from_earlier_run: bool = False
+    stop_reason: str | None = attrs.field(default=None, eq=False)  # Older programs build reports without these.
+    warnings: tuple[str, ...] = attrs.field(default=(), eq=False)
 
     @property
     def succeeded(self) -> bool:

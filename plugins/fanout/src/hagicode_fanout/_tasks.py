@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from hagicode import InvalidOption
+from hagicode_console import Limits
 from hagicode_fanout._reports import Report
 
 CHECK_SECONDS = 1800
@@ -56,11 +57,22 @@ Executor = Callable[[Job, Callable[[str], None]], Awaitable[tuple[Report, bytes]
 
 
 def fingerprint(task: Task) -> str:
-    """Changes when a finished task has to be done again. Batches store it, so its recipe is fixed."""
+    """Changes when a finished task has to be done again. Batches store it, so it is fixed for a task without rules."""
     options = task.options
     permissions = str(options.get("permissions") or "ask").lower()
     facts = [task.provider, task.prompt, task.check, options.get("model"), options.get("system_prompt"), permissions]
+    rules = Limits.taken_from(task.provider, options)[0].rules
+    if rules and (rules.allow or rules.ask or rules.deny or rules.otherwise):
+        facts.append([*(sorted(set(texts)) for texts in (rules.allow, rules.ask, rules.deny)), rules.otherwise])
     return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()
+
+
+def layered(provider: str, shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """`own` options beat `shared` ones, but neither widens the other's limits."""
+    # Either side may bring the provider, and only it can say whether `rules` or `budget` is an option of its own.
+    plugins = {name: value for name, value in {**shared, **own}.items() if name == "plugins"}
+    (outer, shared), (inner, own) = (Limits.taken_from(provider, {**side, **plugins}) for side in (shared, own))
+    return inner.within(outer).put_into({**shared, **own})
 
 
 def split_agent(agent: str) -> tuple[str, dict[str, Any]]:
@@ -102,5 +114,8 @@ def tasks_for(prompt: str, agents: Iterable[str | Mapping[str, Any]], **shared: 
             raise InvalidOption("An agent given as a mapping needs a `provider`, beside its options.")
         provider, model = split_agent(name)
         id = ":".join([provider, *model.values()])
-        tasks.append(Task(provider, prompt, id=id, options={**shared, **model, **own}, **checking))
+        # One program gives both, so what it says of this agent's trust stands.
+        trust = {"trust_project": own["trust_project"]} if "trust_project" in own else {}
+        options = layered(provider, {**shared, **model}, own) | trust
+        tasks.append(Task(provider, prompt, id=id, options=options, **checking))
     return [attrs.evolve(task, id=id) for task, id in zip(tasks, numbered(str(t.id) for t in tasks), strict=True)]
