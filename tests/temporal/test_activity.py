@@ -8,32 +8,14 @@ import anyio
 import pytest
 from temporalio.client import WorkflowHistory
 from temporalio.converter import DataConverter
-from temporalio.testing import ActivityEnvironment
 from temporalio.worker import Replayer
 
 import hagicode
-from hagicode_temporal import MAX_PATCH_BYTES, Policy, TurnActivity, TurnOutcome, TurnRequest, TurnWorkflow, executor
+from hagicode_temporal import MAX_PATCH_BYTES, Policy, TurnOutcome, TurnWorkflow, executor
 
 pytestmark = pytest.mark.anyio
 
 KEY = "dummy-key-0123456789abcdef"
-
-
-@pytest.fixture
-def environment():
-    return ActivityEnvironment()
-
-
-@pytest.fixture
-def turn(repo, environment):
-    async def run(code, policy=None, own=None, **fields):
-        request = TurnRequest(
-            **{"provider": "clerk", "prompt": code, "repository": str(repo.path), "commit": repo.head} | fields
-        )
-        turns = TurnActivity(Policy(agents={"scribe": own or {}}, **policy or {}))
-        return await environment.run(turns.run_turn, request)
-
-    return run
 
 
 async def test_a_turn_runs_at_the_given_commit_and_returns_a_patch(turn, repo, scratch, tmp_path):
@@ -76,7 +58,8 @@ async def test_it_heartbeats_the_session_id_and_a_cancellation_stops_the_agent(t
         ({"repositories": "/srv/git/*"}, {"repository": "/srv/git/../other"}, "--allow-repository"),
         ({}, {"provider": "other"}, "does not serve other"),
         ({}, {"model": "large"}, "has fixed `model`"),
-        ({}, {"version": 2}, "Upgrade"),
+        ({}, {"version": 3}, "Upgrade"),
+        ({}, {"version": 2}, "dropped this task's limits"),
         ({}, {"forward_questions": True}, "child workflow"),
         ({}, {"commit": "main"}, "not a full commit id"),
         ({}, {"commit": "1" * 40}, "Push the commit"),
@@ -102,7 +85,8 @@ async def test_keys_stay_on_the_worker(turn, scratch):
 
 
 async def test_the_largest_outcome_fits_a_payload_and_a_larger_patch_fails_and_is_kept(turn, scratch):
-    largest = await turn(f"write('big', 'x' * {MAX_PATCH_BYTES - 300}); say('😀' * 100_000)")
+    warnings = "[send(type='warning', text=f'{n} ' + ('😀' * 99 + ' ') * 50) for n in range(20)]"
+    largest = await turn(f"write('big', 'x' * {MAX_PATCH_BYTES - 300}); say('😀' * 100_000); {warnings}")
     [payload] = await DataConverter.default.encode([largest])
     assert largest.report.status == "completed" and largest.report.text.endswith("[cut by the worker]")
     assert payload.ByteSize() < 2_000_000

@@ -287,17 +287,74 @@ async def test_a_users_own_workflow_runs_the_activity_and_the_workflow(start_wor
         assert await client.execute_workflow(TwoTurns.run, request, id=queue, task_queue="own") == ["7", "7"]
 
 
+def test_a_task_file_narrows_a_workers_limits_and_never_widens_them(
+    command, start_worker, address, queue, repo, tmp_path
+):
+    start_worker("--permissions", "allow", "--deny", "run(rm *)", "--max-tokens", 2000, "--no-trust-project")
+    asks = "say([it for it in ('ls', 'make', 'rm') if ask(command=it)])"
+    lines = {
+        "plain": {},
+        "narrower": {"deny": "run(make)"},
+        "wider": {"allow": "run(rm *)"},
+        "poor": {"max_cost": 0.1},
+        "greedy": {"max_tokens": 10**9, "prompt": "send(type='usage')"},
+        "trusting": {"trust_project": True},
+        "checking": {"check": "rm -r src"},
+    }
+    tasks = [{"id": id, "agent": "scribe", "prompt": asks} | line for id, line in lines.items()]
+    (tmp_path / "tasks.jsonl").write_text("\n".join(map(json.dumps, tasks)))
+    where = ["-C", repo.path, "--temporal", address, "--queue", queue]
+    done = command.run("fanout", "--tasks", "tasks.jsonl", *where, "--permissions=allow", "--deny=run(ls)", "--json")
+    assert {it["id"]: (it["text"], it["stop_reason"] or it["error_kind"]) for it in done.reports} == {
+        "plain": ("['make']", None),
+        "narrower": ("[]", None),
+        "wider": ("['make']", None),
+        "poor": ("['make']", "budget"),
+        "greedy": ("", "budget"),
+        "trusting": ("", "refused"),
+        "checking": ("", "refused"),
+    }
+
+
+async def test_a_request_of_ones_own_making_gets_round_no_rule(start_worker, start_turn, client, repo, queue):
+    start_worker("--allow-approvals", "-o", 'rules={"ask": ["run(make)"], "otherwise": "deny"}')
+    code = "say([it for it in ('rm', '> file', 'make') if ask(command=it)])"
+    handle = await start_turn(code, rules={"ask": ["run(rm)"]}, forward_permissions=True)
+    request = await next_request(handle)
+    assert request.command == "make"
+    await handle.execute_update(TurnWorkflow.answer, args=[request.id, True])
+    assert (await handle.result()).report.text == "['make']"
+
+    raw = {"provider": "scribe", "prompt": code, "repository": str(repo.path), "commit": repo.head, "queue": queue}
+    wide = {"plugin_options": {"rules": {"allow": ["run(*)"]}}}
+    outcome = await client.execute_workflow(
+        TurnWorkflow.run, raw | wide | {"options": wide}, id=queue, task_queue=queue
+    )
+    assert outcome.report.text == "[]"
+
+
+async def test_a_real_cli_keeps_a_workers_rules_and_a_tasks_budget(start_worker, client, repo, queue, tmp_path):
+    with ScriptedModel() as model:
+        sandbox = Sandbox("claude", tmp_path, model.url)
+        calls = [Call(*sandbox.offline.shell(f"touch {name}")) for name in ("first", "denied", "third", "fourth")]
+        prompt = model.script("Touch them.", *calls, Say("Done."))
+        start_worker("--permissions=allow", "--deny=run(touch denied)", *settings_of(sandbox), agent="claude")
+        where = {"cwd": repo.path, "executor": executor(client, queue=queue), "permissions": "allow"}
+        [report] = await fan_out(prompt, ["claude"], rules={"allow": ["run(*)"]}, budget={"tool_calls": 3}, **where)
+    assert (report.status, report.stop_reason) == ("failed", "budget")
+    assert repo.git("diff", "--name-only", "main", report.branch).split() == ["first", "third"]
+
+
+def settings_of(sandbox):
+    options = sandbox.options(install_folder() / "bin/claude")
+    return [f"-oenv={json.dumps(options['env'])}", "-oinherit_env=false", f"-oexecutable={options['executable']}"]
+
+
 async def test_a_real_cli_on_a_worker(start_worker, client, repo, queue, tmp_path):
     with ScriptedModel() as model:
         sandbox = Sandbox("claude", tmp_path, model.url)
         prompt = model.script("Write it.", Call(*sandbox.offline.shell("echo 42 > answer")), Say("Done."))
-        options = sandbox.options(install_folder() / "bin/claude")
-        settings = [
-            f"-oenv={json.dumps(options['env'])}",
-            "-oinherit_env=false",
-            f"-oexecutable={options['executable']}",
-        ]
-        start_worker("--permissions", "allow", *settings, agent="claude")
+        start_worker("--permissions", "allow", *settings_of(sandbox), agent="claude")
         where = {"cwd": repo.path, "executor": executor(client, queue=queue), "permissions": "allow"}
         agents = ["claude", {"provider": "claude", "executable": "/bin/sh"}]
         report, refused = await fan_out(prompt, agents, check="grep -q 42 answer", **where)

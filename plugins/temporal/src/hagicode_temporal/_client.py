@@ -20,6 +20,7 @@ from temporalio.exceptions import CancelledError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from hagicode import HagicodeError, InvalidOption, UsageError
+from hagicode_console import Limits
 from hagicode_fanout import Executor, Job, Report
 from hagicode_temporal._messages import QUEUE, TurnOutcome, TurnRequest, activity_queue
 from hagicode_temporal._workflow import TurnWorkflow
@@ -110,7 +111,8 @@ class _Remote:
 
     def _request(self, job: Job) -> TurnRequest:
         task = job.task
-        if others := sorted(task.options.keys() - set(_TASK_OPTIONS)):
+        limits, options = Limits.taken_from(task.provider, task.options)
+        if others := sorted(options.keys() - set(_TASK_OPTIONS)):
             raise InvalidOption(f"A worker's operator sets {', '.join(others)}. Leave that out of the task.")
         if len(ascii([task.prompt, task.options.get("system_prompt")])) > _MAX_PROMPT_BYTES:
             raise InvalidOption("The prompt is larger than 1 MiB. Commit the text as a file, and name that.")
@@ -123,7 +125,8 @@ class _Remote:
             check=task.check,
             check_timeout=task.check_timeout,
             queue=self.queue,
-            **{name: value for name, value in task.options.items() if value is not None},
+            **attrs.asdict(limits, recurse=False),
+            **{name: value for name, value in options.items() if value is not None},
         )
 
     async def _warn_if_unserved(self, provider: str) -> None:

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 import anyio
+import attrs
 import click
 
 import hagicode
 import hagicode_temporal
-from hagicode import ExecutableNotFound
+from hagicode import ExecutableNotFound, Unsupported
 from hagicode.plugin import load_provider
 from hagicode.process import find_executable, resolve_environment
-from hagicode_console import on_stop_signal
+from hagicode_console import Limits, limit_flags, on_stop_signal
 from hagicode_fanout import parse_agent_settings
 from hagicode_temporal._messages import QUEUE
 from hagicode_temporal._policy import Policy
@@ -28,8 +29,10 @@ log = logging.getLogger("hagicode.worker")
     "--permissions",
     type=click.Choice(["ask", "edits", "allow"], case_sensitive=False),
     default="ask",
-    help="The widest that a task may ask for. Default: ask. allow also allows every check, and approvals.",
+    help="The widest that a task may ask for. Default: ask. "
+    "allow, unless rules refuse or ask, also allows every check, and approvals.",
 )
+@limit_flags
 @click.option("--allow-check", "checks", multiple=True, metavar="COMMAND", help="A check that tasks may name.")
 @click.option("--allow-approvals", "approvals", is_flag=True, help="Let a workflow approve what its agent asks for.")
 @click.option("--allow-repository", "repositories", multiple=True, metavar="GLOB", help="Default: any.")
@@ -41,6 +44,7 @@ def worker(
     queue: str,
     names: tuple[str, ...],
     permissions: Literal["ask", "edits", "allow"],
+    limits: Limits,
     checks: tuple[str, ...],
     approvals: bool,
     repositories: tuple[str, ...],
@@ -49,18 +53,20 @@ def worker(
 ) -> None:
     """Serve turns from a Temporal server.
 
-    You decide the executables, the environment and the widest permissions; a task cannot. Ctrl-C or SIGTERM stops the
-    agents, and their turns go to other workers.
+    You decide the executables, the environment, the widest permissions, the rules and the budget; a task cannot widen
+    them. Ctrl-C or SIGTERM stops the agents, and their turns go to other workers.
     """
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    log.setLevel(logging.INFO)
+    agents, for_all = _agents(names, settings), attrs.asdict(limits, recurse=False)
     policy = Policy(
-        agents=_agents(names, settings),
+        agents={name: own for name, own in agents.items() if names or _keeps_limits(name, own, for_all)},
         permissions=permissions,
         checks=checks,
         approvals=approvals,
         repositories=repositories or ("*",),
+        **for_all,
     )
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    log.setLevel(logging.INFO)
 
     async def run() -> None:
         with anyio.CancelScope() as scope, on_stop_signal(lambda _: scope.cancel()):
@@ -80,6 +86,15 @@ def _agents(names: tuple[str, ...], settings: tuple[str, ...]) -> dict[str, dict
         return agents
     agents = parse_agent_settings([provider.name for provider in hagicode.providers() if not provider.error], settings)
     return {name: options for name, options in agents.items() if _is_installed(name, options)}
+
+
+def _keeps_limits(name: str, options: Mapping[str, Any], limits: Mapping[str, Any]) -> bool:
+    try:
+        Policy(agents={name: options}, **limits)
+    except Unsupported as error:
+        log.warning("Not serving %s: %s", name, error)
+        return False
+    return True
 
 
 def _is_installed(name: str, options: Mapping[str, Any]) -> bool:

@@ -2,6 +2,9 @@
 
 import base64
 from dataclasses import dataclass
+from typing import Any
+
+import attrs
 
 from hagicode_fanout import Report
 
@@ -9,6 +12,8 @@ QUEUE = "hagicode"
 ACTIVITY = "hagicode.run_turn"
 WORKFLOW = "hagicode.turn"
 FORMAT_VERSION = 1
+# Temporal drops the fields that a worker does not know, so a request with limits has a version that older ones refuse.
+VERSION_WITH_LIMITS = 2
 
 # Temporal refuses a payload over 2 MB. In base64, a patch of this size leaves 0.6 MB for the report.
 MAX_PATCH_BYTES = 1 << 20
@@ -18,6 +23,7 @@ MAX_PATCH_BYTES = 1 << 20
 class TurnRequest:
     """One turn, in `folder` of a fresh clone of `repository` at `commit`. Times are in seconds.
 
+    `rules` and `budget` are as for a session, and hold beside the operator's.
     The `forward_` switches send requests to the `TurnWorkflow` for an answer; without them the answer is no.
     A worker that is silent for `heartbeat_timeout` is taken for dead, and another starts the turn anew.
     """
@@ -33,12 +39,26 @@ class TurnRequest:
     system_prompt: str | None = None
     permissions: str = "ask"
     timeout: float | None = None
+    rules: Any = None
+    budget: Any = None
+    trust_project: bool | None = None
     forward_permissions: bool = False
     forward_questions: bool = False
     heartbeat_timeout: float = 20
     attempts: int = 3
     queue: str = QUEUE
     version: int = FORMAT_VERSION
+
+    def __post_init__(self) -> None:
+        for name in ("rules", "budget"):
+            if attrs.has(type(value := getattr(self, name))):
+                object.__setattr__(self, name, attrs.asdict(value))
+        if self.version == FORMAT_VERSION and has_limits(self):
+            object.__setattr__(self, "version", VERSION_WITH_LIMITS)
+
+
+def has_limits(request: TurnRequest) -> bool:
+    return any(limit is not None for limit in (request.rules, request.budget, request.trust_project))
 
 
 @dataclass(frozen=True)
