@@ -179,6 +179,15 @@ async def test_on_a_resumed_thread_a_script_with_a_long_output_is_found(agent):
 
 
 @pytest.mark.real
+async def test_on_a_resumed_thread_a_script_that_ends_with_a_long_output_is_over(agent):
+    resume = (await agent.run("Hello.")).session_id
+    steps = later("text('x '.repeat(1e6))"), Call("wait", {"cell_id": "1", "max_tokens": 2_000_000}), Say("Done.")
+    events = await agent.events(agent.script("Wait for it.", *steps), resume=resume)
+    (rollout,) = agent.home.glob(".codex/sessions/*/*/*/*.jsonl")
+    assert max(map(len, rollout.read_bytes().splitlines())) > 1024 * 1024 and not was_stopped(events)
+
+
+@pytest.mark.real
 @pytest.mark.parametrize("damage", ["gone", "stale"])
 async def test_a_rollout_that_does_not_show_the_turn_ends_the_process(agent, of, damage):
     resume = (await agent.run("Hello.")).session_id

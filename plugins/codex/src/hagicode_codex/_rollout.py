@@ -6,22 +6,20 @@ The finding is fed to the mapper as a frame. So it is recorded, and a replay, wh
 import contextlib
 import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import anyio
 import attrs
 from attrs import field
 
 from hagicode.plugin import Frame, Wire, as_dict, as_str
-from hagicode_codex._scripts import YIELD_WORDS, Scripts
+from hagicode_codex._scripts import Scripts
 
 SCRIPTS_CHECKED = "hagicode/scriptsChecked"
 
 _PATIENCE_SECONDS = 2
 _POLL_SECONDS = 0.1
-_LINE_BYTES = 1024 * 1024
 _TURN_MARK = re.compile(rb'"type":"event_msg","payload":\{"type":"task_(started|complete)"')
 
 
@@ -54,19 +52,19 @@ class Rollouts:
         """Whether the turn left a script; `None` unless the file holds the turn from its start to its end."""
         if (path := self.paths.get(thread) or self._find(thread)) is None:
             return None
-        scripts, began, yielded_at_length = Scripts(), False, False
+        scripts, began = Scripts(), False
         with path.open("rb") as file:
             file.seek(self.offsets.get(thread, 0))
-            for line in _line_starts(file):
+            for line in file:
+                if not line.endswith(b"\n"):  # Codex is still writing it.
+                    break
                 if (mark := _TURN_MARK.search(line)) and turn.encode() in line:
                     if began and mark[1] == b"complete":
                         self.offsets[thread] = file.tell()
-                        return yielded_at_length or bool(scripts.cells)
+                        return bool(scripts.cells)
                     began = mark[1] == b"started"
-                elif began and line.endswith(b"\n"):
+                elif began and b'"call_id"' in line:
                     scripts.read(thread, as_dict(as_dict(json.loads(line)).get("payload")))
-                elif began:
-                    yielded_at_length |= YIELD_WORDS.encode() in line
         return None
 
     def _find(self, subagent: str) -> Path | None:
@@ -75,15 +73,6 @@ class Rollouts:
             for path in sessions.glob(f"*/*/*/rollout-*-{subagent}.jsonl"):
                 return path
         return None
-
-
-def _line_starts(file: BinaryIO) -> Iterator[bytes]:
-    """Only the start of a long line, such as one with an image, is kept."""
-    while start := file.readline(_LINE_BYTES):
-        rest = start
-        while rest and not rest.endswith(b"\n"):
-            rest = file.readline(_LINE_BYTES)
-        yield start
 
 
 def _finding(turn: str, unfinished: bool | None) -> Frame:

@@ -14,8 +14,7 @@ from attrs import field
 
 from hagicode.plugin import as_dict, as_str, text_of
 
-YIELD_WORDS = "Script running with cell ID"
-_YIELDED = re.compile(rf"{YIELD_WORDS} (\S+)")
+_YIELDED = re.compile(r"Script running with cell ID (\S+)")
 _OVER = ("Script completed", "Script failed", "Script terminated")
 
 
