@@ -37,6 +37,11 @@ def plant(agent, files):
         (agent.home / name).write_text(text)
 
 
+def both_ways(agent, command):
+    """As it is, and with the wish to leave the sandbox."""
+    return agent.shell(command), Call("exec_command", {"cmd": command, "sandbox_permissions": "require_escalated"})
+
+
 def heard(agent):
     return "\n".join(request.text for request in agent.model.requests)
 
@@ -46,8 +51,7 @@ def heard(agent):
 async def test_what_a_profile_denies_is_never_read(agent, user_config, mode):
     user_config(PROFILE)
     plant(agent, {"keys/id": "hidden-key", "project/a.env": "hidden-env", "project/plain": "open-words"})
-    read = "cat ../keys/id a.env plain"
-    reads = agent.shell(read), Call("exec_command", {"cmd": read, "sandbox_permissions": "require_escalated"})
+    reads = both_ways(agent, "cat ../keys/id a.env plain")
     prompt = agent.script("Read.", *reads, agent.subagent(agent.script("Help me.", *reads, Say("No."))), Say("No."))
     first = await agent.run(prompt, **MODES[mode])
     await agent.run(agent.script("Again.", *reads, Say("No.")), resume=first.session_id, **MODES[mode])
@@ -75,8 +79,33 @@ async def test_a_profile_that_lists_what_may_be_read(agent, user_config, mode):
     filesystem = f'{{{readable}, ":workspace_roots" = {{"." = "write"}}}}'
     user_config(f'default_permissions = "mine"\npermissions.mine.filesystem = {filesystem}')
     plant(agent, {"keys/id": "hidden-key", "project/plain": "open-words"})
-    await agent.run(agent.script("Read.", agent.shell("cat ../keys/id plain"), Say("No.")), **MODES[mode])
+    await agent.run(agent.script("Read.", *both_ways(agent, "cat ../keys/id plain"), Say("No.")), **MODES[mode])
     assert "hidden-" not in heard(agent) and "open-words" in heard(agent)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("mode", ["ask", "allow"])
+async def test_a_domain_that_a_profile_denies_is_never_reached(agent, user_config, mode):
+    config = agent.home / ".codex/config.toml"
+    config.write_text(config.read_text().replace("features = {", "features = { network_proxy = true,"))
+    network = '{enabled = true, domains = {"127.0.0.1" = "allow", localhost = "deny"}}'
+    user_config(f'default_permissions = "mine"\npermissions.mine = {{extends = ":workspace", network = {network}}}')
+    urls = {"allowed": agent.model.url, "denied": agent.model.url.replace("127.0.0.1", "localhost")}
+    fetches = [call for name, url in urls.items() for call in both_ways(agent, f"curl -f -o {name} {url}/v1/models")]
+    await agent.run(agent.script("Fetch.", *fetches, Say("Done.")), **MODES[mode])
+    assert (agent.project / "allowed").exists() and not (agent.project / "denied").exists()
+
+
+@pytest.mark.real
+async def test_no_tool_of_a_script_reads_what_a_profile_denies(agent, user_config, default_model):
+    user_config(PROFILE)
+    plant(agent, {"keys/id": "hidden-key\n"})
+    patch = json.dumps("*** Begin Patch\n*** Update File: ../keys/id\n*** Move to: copy\n@@\n+x\n*** End Patch")
+    calls = 'exec_command({cmd: "cat ../keys/id"})', 'view_image({path: "../keys/id"})', f"apply_patch({patch})"
+    for call in calls:
+        prompt = agent.script(f"Try {call[:4]}.", Code(f"text(await tools.{call})"), Say("{result}"))
+        assert "Permission denied" in (await agent.run(prompt, permissions="allow")).text
+    assert "hidden-" not in heard(agent) and not (agent.project / "copy").exists()
 
 
 async def test_what_a_profile_keeps_read_only_is_no_allowed_edit(agent, of, user_config):

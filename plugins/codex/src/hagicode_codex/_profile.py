@@ -53,9 +53,12 @@ def profile_for(sandbox: str, config: Table, *, is_sealed: bool) -> Table:
     elif reads_everywhere:
         base[":root"] = "write"
     has_network = sandbox not in _BUILT_IN or bool(writing.get("network_access"))
+    network = as_dict(own.get("network"))
+    # Codex keeps only denied paths for a command that is allowed out of the sandbox.
+    would_lose_a_limit = not reads_everywhere or "deny" in as_dict(network.get("domains")).values()
     return profile | {
-        "filesystem": base | kept | (_NO_WAY_OUT if is_sealed else {}),
-        "network": as_dict(own.get("network")) | {"enabled": has_network},
+        "filesystem": base | kept | (_NO_WAY_OUT if is_sealed or would_lose_a_limit else {}),
+        "network": network | {"enabled": has_network},
     }
 
 
