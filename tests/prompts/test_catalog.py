@@ -157,3 +157,11 @@ def test_completeness_ignores_fallback(root, add):
     assert not report.complete
     assert Catalog(root).completeness(locales=["en_us"]).complete
     assert Catalog(root).completeness(scenarios=["A"], locales=["fr-CA"]).missing == (("A", "fr-CA"),)
+
+
+@pytest.mark.parametrize("stem", ["review.en-US", "other-name"])
+def test_a_lookup_names_the_broken_metadata(root, stem):
+    (root / f"{stem}.json").write_text('{"scenario": "review", "locale": "en-US",}')
+    (root / f"{stem}.hbs").write_text("Review it.")
+    with pytest.raises(PromptNotFound, match=f"left out.*{stem}.json: invalid metadata.*line 1"):
+        Catalog(root).render("review")

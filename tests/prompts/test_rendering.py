@@ -41,10 +41,62 @@ def render(root, add):
         ("{{lookup a 1}} {{lookup b c}}", {"a": [4, 5], "b": {"k": 6}, "c": "k"}, "5 6"),
         ('{{#*inline "p"}}<{{a}}>{{/inline}}{{#if a}}{{> p}}{{/if}}', {"a": 1}, "<1>"),
         ("\\{{shout a}} {{!-- {{shout a}} --}}", {}, "{{shout a}} "),
+        ('{{{{raw}}}}{{a}}{{{{/raw}}}} {"k":{{a}}}', {"a": 1}, '{{a}} {"k":1}'),
     ],
 )
 def test_handlebars(render, template, data, expected):
     assert render(template, data) == expected
+
+
+# Each expected text is what Handlebars.js 4.7.8 gives.
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("{{#if no}}x{{else each t}}{{this}}{{/if}}", "pq"),
+        ("{{#if no}}x{{else with o as |v|}}{{v.b}}{{else}}z{{/if}}", "y"),
+        ("{{#no}}x{{^}}y{{/no}} {{^a}}x{{else}}y{{/a}}", "y y"),
+        ('{{"foo bar"}} {{[foo bar]}} {{12}} [{{true}}] {{o.[this]}}', "fb fb twelve [] own"),
+        ('{{#"t"}}{{.}}{{/"t"}}', "pq"),
+        ("{{big}} {{small}} {{face.length}} {{a.[0]}}", "1e+21 1e-7 2 x"),
+        ("{{#each o}}{{@key}}{{#unless @last}},{{/unless}}{{/each}}", "1,2,b,this"),
+        ("{{#with o}}{{#if b}}{{../a}}{{/if}}{{/with}}", "x"),
+        ("{{#each t}}{{#each ../t}}{{@../index}}{{@index}}{{@root.a}}{{/each}}{{/each}}", "00x01x10x11x"),
+        ('{{#if 0 includeZero=true}}x{{/if}}{{#with 0}}{{.}}{{/with}}{{lookup no "a"}}', "x0false"),
+        ('{{#if (lookup o "}}")}}x{{else}}y{{/if}}', "y"),
+        ("{{#> none o}}{{b}}{{/none}}", "y"),
+        ('{{#*inline "p"}}<{{> @partial-block}}{{c}}>{{/inline}}{{#> p o c=1}}{{b}}{{/p}}', "<y1>"),
+        ('{{> "p"}}|{{#*inline "p"}}1\n2\n{{/inline}}\n  {{> p}}\n', "1\n2\n|  1\n  2\n"),
+        ("A \n {{~a~}} \nB\n  {{#if a}} \nC\n  {{else}}\nD\n  {{/if}}\nE", "AxB\nC\nE"),
+        ("  {{#if no}}\nA\n  {{else if a}}\nB\n  {{/if}}\nC", "B\n  C"),
+        ("\\{{a}} \\\\{{a}}", "{{a}} \\x"),
+    ],
+)
+def test_handlebars_agrees_with_its_original(render, template, expected):
+    data = {
+        "a": "x",
+        "no": False,
+        "t": ["p", "q"],
+        "o": {"b": "y", "2": "two", "1": "one", "this": "own"},
+        "foo bar": "fb",
+        "12": "twelve",
+        "big": 1e21,
+        "small": 1e-07,
+        "face": "😀",
+    }
+    assert render(template, data) == expected
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("A\n  {{#a}} \nB\n{{/a}}\t\nC", "A\nB\nC"),
+        ("{{! note }} \n{{^b}} \nB\n{{/b}} ", "B\n"),
+        ("{{=<% %>=}} \n<%#a%> \n{{#a}} \n<%/a%> \n", "{{#a}} \n"),
+        ("{{a}} \nA {{#a}} \n{{/a}}", "x \nA  \n"),
+    ],
+)
+def test_a_mustache_tag_that_stands_alone_takes_its_line(render, template, expected):
+    assert render(template, {"a": "x"}, suffix=".mustache") == expected
 
 
 def test_mustache_sections_and_delimiters(render):
@@ -100,6 +152,16 @@ def test_missing_required_parameters_are_named(render, suffix):
         (".hbs", "{{> header}}", "partial 'header'"),
         (".hbs", "{{#if}}x{{/if}}", "needs an argument"),
         (".hbs", "{{/}}", "no name"),
+        (".hbs", "\n{{#if a}}\n{{/each}}", "line 3: `each` does not close the block `if` of line 2"),
+        (".hbs", "{{#if a}}{{else}}{{else}}{{/if}}", "`else` is out of place"),
+        (".hbs", "{{#if a}}x", "line 1 is unclosed"),
+        (".hbs", "{{a} {{b}}", "not closed"),
+        (".hbs", "{{!-- a }}", "not closed"),
+        (".hbs", "{{a/../b}}", "can only come first"),
+        (".hbs", "{{* a}}", "decorators"),
+        (".hbs", "{{not (not a}}", "bracket is not closed"),
+        pytest.param(".hbs", "{{#a}}" * 101, "100 deep", id="deep blocks"),
+        pytest.param(".hbs", "{{not " + "(not " * 2000 + "}}", "too deeply", id="deep brackets"),
         (".mustache", "x\n{{#if a}}x{{/if}}", "line 2: `if` is Handlebars"),
         (".mustache", "{{#a}}x{{else}}y{{/a}}", "`else` is Handlebars"),
         (".mustache", "{{json a}}", "`json` is Handlebars"),

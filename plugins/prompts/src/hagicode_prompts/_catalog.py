@@ -62,17 +62,22 @@ class Catalog:
 
     def resolve(self, scenario: str, locale: str | None = None) -> Resolution:
         """Tries the locale, its shorter forms, and then the default locale. Raises `PromptNotFound`."""
-        prompts, _ = self._loaded
+        prompts, diagnostics = self._loaded
         requested = canonical(locale) if locale else self._default_locale
         order = lookup_order(requested, self._default_locale)
         for candidate in order:
             if prompt := prompts.get(key_of(scenario, candidate)):
                 return Resolution(prompt=prompt, requested_locale=requested)
         wanted, _ = key_of(scenario, requested)
+        if broken := [each for each in diagnostics if each.scenario.casefold() == wanted]:
+            raise PromptNotFound(f"{scenario!r} was left out of the catalog. {' '.join(map(str, broken))}")
         if others := [other for name, other in prompts if name == wanted]:
             raise PromptNotFound(f"There is no {scenario!r} in {' or '.join(order)}. Ask for {' or '.join(others)}.")
         close = difflib.get_close_matches(wanted, [name for name, _ in prompts], n=1)
         remedy = f"Did you mean {close[0]!r}?" if close else "See `hagicode prompts list`."
+        # A file's name need not be its scenario's.
+        if unread := [each for each in diagnostics if each.kind == "invalid_metadata"]:
+            remedy = f"It may be in a file that was left out. {' '.join(map(str, unread))}"
         raise PromptNotFound(f"There is no scenario {scenario!r} in {self._directory}. {remedy}")
 
     def render(self, scenario: str, data: Mapping[str, Any] | None = None, *, locale: str | None = None) -> str:

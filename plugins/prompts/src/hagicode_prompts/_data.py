@@ -9,6 +9,7 @@ import datetime
 import decimal
 import enum
 import json
+import math
 import uuid
 from collections.abc import Mapping, Sequence, Set
 from pathlib import PurePath
@@ -59,6 +60,7 @@ def as_text(value: Any) -> str:
             return value
         case list():
             return ",".join(map(as_text, value))
-        case float() if value.is_integer():
-            return str(int(value))
+        case float() if math.isfinite(value):  # As JavaScript writes it.
+            number = decimal.Decimal(repr(value + 0)).normalize()
+            return format(number, "f" if not value or 1e-6 <= abs(value) < 1e21 else "e")
     return json.dumps(value, ensure_ascii=False)

@@ -8,16 +8,17 @@ import pystache  # type: ignore[import-untyped]
 from pystache.parser import ParsingError  # type: ignore[import-untyped]
 
 from hagicode_prompts._data import as_text
-from hagicode_prompts._helpers import HELPERS
+from hagicode_prompts._handlebars.helpers import BLOCKS, HELPERS
 
 _TAG = re.compile(r"\{\{+\s*(?P<body>.*?)(?P<end>\}\}|\Z)", re.DOTALL)
+_BLANKS = re.compile(r"[ \t]+(?=\n|\Z)")
 
 
 def compile_mustache(template: str) -> Callable[[dict[str, Any]], str]:
     """Raises `ValueError` for bad syntax."""
     _refuse_silent_mistakes(template)
     try:
-        parsed = pystache.parse(template, raise_on_mismatch=True)
+        parsed = pystache.parse(_without_trailing_blanks(template), raise_on_mismatch=True)
     except ParsingError as error:
         raise ValueError(str(error)) from None
     except IndexError:
@@ -32,6 +33,20 @@ def compile_mustache(template: str) -> Callable[[dict[str, Any]], str]:
     return render
 
 
+def _without_trailing_blanks(template: str) -> str:
+    """pystache keeps the line of a tag that stands alone, if a blank follows the tag."""
+    opening, closing, kept, position = "{{", "}}", [], 0
+    while 0 <= (start := template.find(opening, position)) < (last := template.find(closing, start + len(opening))):
+        end, body = last + len(closing), template[start + len(opening) : last].strip()
+        kept.append(template[position:end])
+        starts_a_line = not template[template.rfind("\n", 0, start) + 1 : start].strip(" \t")
+        blanks = _BLANKS.match(template, end)
+        position = blanks.end() if blanks and starts_a_line and body.startswith(tuple("#^/!=")) else end
+        if body.startswith("=") and len(delimiters := body[1:-1].split()) == 2:
+            opening, closing = delimiters
+    return "".join(kept) + template[position:]
+
+
 def _refuse_silent_mistakes(template: str) -> None:
     """pystache takes each of these without a word, and renders the wrong text."""
     for tag in _TAG.finditer(template):
@@ -43,7 +58,7 @@ def _refuse_silent_mistakes(template: str) -> None:
             problem = "a tag is not closed"
         elif body.startswith(">"):
             problem = "partials are not supported"
-        elif first == "else" or (arguments and first in (*HELPERS, "if", "unless", "each", "with")):
+        elif first == "else" or (arguments and first in (*HELPERS, *BLOCKS)):
             problem = f"`{first}` is Handlebars, which needs the extension .hbs"
         else:
             continue

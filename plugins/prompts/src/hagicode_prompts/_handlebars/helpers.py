@@ -7,18 +7,17 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from dotpromptz_handlebars import HelperFn, HelperOptions
-
 from hagicode_prompts._data import as_text
+from hagicode_prompts._handlebars.javascript import is_truthy, member, text_of
 
-LENGTH = "$length"  # Stands in for `x.length`.
+BLOCKS = ("if", "unless", "each", "with")
 
 
 def _eq(left: Any, right: Any) -> bool:
     return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
 
 
-def _not(value: Any) -> bool:
+def is_nothing(value: Any) -> bool:
     return not value and value != {}  # As for `#if`, an empty object is something.
 
 
@@ -42,44 +41,27 @@ def _format_date(value: Any) -> str:
 
 
 def _lookup(collection: Any, key: Any) -> Any:
-    if isinstance(collection, list):
-        collection = {str(index): item for index, item in enumerate(collection)}
-    return collection.get(as_text(key)) if isinstance(collection, dict) else None
+    return member(collection, "null" if key is None else text_of(key)) if is_truthy(collection) else collection
 
 
 def _log(*values: Any) -> None:
-    """The engine's own prints to stdout, where the prompt goes."""
     logging.getLogger("hagicode.prompts").info("%s", " ".join(map(as_text, values)))
 
 
-def _length(value: Any) -> Any:
-    return len(value) if isinstance(value, list | str) else _lookup(value, "length")
-
-
-def _helper(name: str, function: Callable[..., Any]) -> HelperFn:
-    signature = inspect.signature(function)
-
-    def call(args: list[Any], options: HelperOptions) -> Any:
-        try:
-            signature.bind(*args)
-        except TypeError as error:
-            raise ValueError(f"the helper {name}: {error}") from None
-        value = function(*args)
-        if options.is_block:
-            return options.inverse() if _not(value) else options.fn()
-        return value
-
-    return call
-
-
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+HELPERS: dict[str, Callable[..., Any]] = {
     "eq": _eq,
-    "not": _not,
+    "not": is_nothing,
     "json": _json,
     "join": _join,
     "formatDate": _format_date,
     "lookup": _lookup,
     "log": _log,
-    LENGTH: _length,
 }
-HELPERS = {name: _helper(name, function) for name, function in _FUNCTIONS.items()}
+
+
+def use_helper(name: str, arguments: list[Any]) -> Any:
+    try:
+        inspect.signature(HELPERS[name]).bind(*arguments)
+    except TypeError as error:
+        raise ValueError(f"the helper {name}: {error}") from None
+    return HELPERS[name](*arguments)
