@@ -97,7 +97,7 @@ async def test_links_and_submodules_are_refused_before_any_download(server, inst
     assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize("source", ["", "tools", "acme/..", "./folder", "ftp://127.0.0.1/x", "acme/tools#../x"])
+@pytest.mark.parametrize("source", ["", "tools", "acme/..", "folder", "ftp://127.0.0.1/x", "acme/tools#../x"])
 async def test_a_bad_source(server, install, source):
     with pytest.raises(InvalidOption, match="OWNER/NAME"):
         await install(source)

@@ -25,7 +25,9 @@ async def test_an_installed_skill_reaches_the_model(agent, server, monkeypatch):
     if agent.name == "hermes":
         del places["project-7391"]
     for name, where in places.items():
-        server.publish(f"---\nname: {name}\ndescription: About-{name}.\n---\nSteps.\n".encode(), name=name)
+        server.publish(
+            f"---\nname: {name}\ndescription: About-{name}: use it when: asked.\n---\nSteps.\n".encode(), name=name
+        )
         await hagicode_skills.install(server.url, name, agent=agent.name, **where)
     await agent.run("Say hello.", **({"trust_project": True} if agent.can("trust_project") else {}))
     sent = "".join(str(request.body) for request in agent.model.requests)

@@ -14,6 +14,7 @@ from hagicode_skills import _install
 from hagicode_skills._hooks import Client, open_client
 from hagicode_skills._manifest import slug
 from hagicode_skills._settings import Settings
+from hagicode_skills._sources import local_folder
 
 _T = TypeVar("_T")
 
@@ -111,7 +112,7 @@ def audit(source: str, names: tuple[str, ...], flagged: tuple[str, ...], timeout
 @_timeout
 @_telemetry
 def install(timeout: float | None, telemetry: bool, allow_origin: tuple[str, ...], **what: Any) -> None:
-    """Install a skill from SOURCE: a site, or a GitHub repository as OWNER/NAME[/FOLDER][#REF]."""
+    """Install a skill from SOURCE: a site, a GitHub repository as OWNER/NAME[/FOLDER][#REF], or ./FOLDER."""
     skill = _with_client(
         lambda client: _install.install(**what, client=client),
         timeout,
@@ -119,7 +120,7 @@ def install(timeout: float | None, telemetry: bool, allow_origin: tuple[str, ...
         allowed_origins=allow_origin,
     )
     click.echo(printable(f"Installed {skill.name} in {skill.path}"))
-    if skill.digest is None:
+    if skill.digest is None and not local_folder(what["source"]):
         _note("The source gives no digest, so the files were not verified.")
 
 

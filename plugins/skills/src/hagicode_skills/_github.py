@@ -9,16 +9,16 @@ from urllib.parse import quote
 import httpx
 
 from hagicode.plugin import as_dicts, as_int, as_str
+from hagicode_skills._choice import choose_folder
 from hagicode_skills._errors import DigestMismatch, InvalidResponse, NotFound, RequestFailed
 from hagicode_skills._http import Http, Page, TooLarge
-from hagicode_skills._manifest import MANIFEST, parse_manifest, slug
+from hagicode_skills._manifest import MANIFEST
 from hagicode_skills._rules import check_paths, check_totals, not_a_file
 from hagicode_skills._settings import Settings
 from hagicode_skills._sources import GitHubSource
 from hagicode_skills._values import Bundle, Repository, SkillFile, Tree, TreeEntry
 
 _MOST_TREE_REQUESTS = 200
-_MOST_MANIFESTS = 100
 _FILE_MODES = ("100644", "100664", "100755")
 _NARROW = "Add the skill's folder to the source, as OWNER/NAME/FOLDER."
 
@@ -114,27 +114,15 @@ class GitHub:
         return Bundle(files=files, digest=f"git:{sha}")
 
     async def _find(self, tree: Tree, name: str) -> str:
-        """The skill's folder: one of that name, or else one whose SKILL.md gives that name."""
         manifests = {
             posixpath.dirname(entry.path): entry
             for entry in tree.entries
             if entry.type == "blob" and posixpath.basename(entry.path).lower() == MANIFEST.lower()
         }
-        folders = sorted(manifests, key=_rank)
-        if named := [folder for folder in folders if slug(posixpath.basename(folder)) == name]:
-            if len({manifests[folder].sha for folder in named if _rank(folder) == _rank(named[0])}) > 1:
-                raise NotFound(f"Several skills are called {name!r}: {', '.join(named)}. {_NARROW}")
-            return named[0]
-        offered = []
-        for folder in folders[:_MOST_MANIFESTS]:
-            with contextlib.suppress(ValueError):
-                manifest = parse_manifest(await self._blob(tree.ref, manifests[folder]))
-                if slug(manifest.name) == name:
-                    return folder
-                if not manifest.internal:
-                    offered.append(slug(manifest.name))
-        remedy = _NARROW if len(folders) > _MOST_MANIFESTS else f"It has: {', '.join(offered) or 'none'}."
-        raise NotFound(f"Found no skill {name!r} in {self._source.repository}. {remedy}")
+        hashes = {folder: entry.sha for folder, entry in manifests.items()}
+        return await choose_folder(
+            name, hashes, lambda folder: self._blob(tree.ref, manifests[folder]), self._source.repository, _NARROW
+        )
 
     async def _blob(self, ref: str, entry: TreeEntry) -> bytes:
         check_totals(1, entry.size)
@@ -162,8 +150,3 @@ def _is_blob(content: bytes, entry: TreeEntry) -> bool:
 
 def _within(path: str, folder: str) -> bool:
     return not folder or path == folder or path.startswith(f"{folder}/")
-
-
-def _rank(folder: str) -> tuple[bool, int]:
-    """Repositories often keep copies of their skills in agents' hidden folders, and in tests further down."""
-    return folder.startswith("."), folder.count("/")

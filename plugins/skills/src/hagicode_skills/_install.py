@@ -1,6 +1,5 @@
 """Installs, lists and removes skills."""
 
-import codecs
 import contextlib
 import json
 import logging
@@ -15,9 +14,10 @@ from hagicode_skills import _disk
 from hagicode_skills._agents import agent_name, skills_folders, writable_folder
 from hagicode_skills._errors import NotFound, SkillsError
 from hagicode_skills._hooks import Client, open_client
-from hagicode_skills._manifest import MANIFEST, parse_manifest, skill_name, slug
+from hagicode_skills._local import read_skill
+from hagicode_skills._manifest import MANIFEST, loadable, parse_manifest, skill_name, slug
 from hagicode_skills._rules import check_paths, check_totals, refused
-from hagicode_skills._sources import GitHubSource, parse_source
+from hagicode_skills._sources import GitHubSource, local_folder, parse_source
 from hagicode_skills._values import Bundle, InstalledSkill, SkillFile
 
 _RECORD = ".hagicode-skill.json"
@@ -26,7 +26,7 @@ log = logging.getLogger("hagicode.skills")
 
 
 async def install(
-    source: str,
+    source: str | os.PathLike[str],
     skill: str,
     *,
     agent: str,
@@ -40,15 +40,30 @@ async def install(
     target = writable_folder(agent, cwd, user) / name
     if not force:
         _disk.require_vacant(target)
-    async with contextlib.nullcontext(client) if client else open_client() as opened:
-        bundle = await opened.download(source, name)
-        origin, repository = _describe(source)
-        record = {"version": 1, "source": origin, "digest": bundle.digest}
-        files = [*_checked(bundle, name), SkillFile(_RECORD, json.dumps(record, indent=2).encode() + b"\n")]
-        await anyio.to_thread.run_sync(lambda: _disk.place(target, files, replace=force))
-        if repository:
-            await opened.track("install", {"source": repository, "skills": name, "agents": agent_name(agent)})
+    if folder := local_folder(source):
+        await _place(await read_skill(folder, name), str(folder), target, force)
+    else:
+        origin, repository = _describe(os.fspath(source))
+        async with contextlib.nullcontext(client) if client else open_client() as opened:
+            await _place(await _download(opened, os.fspath(source), name), origin, target, force)
+            if repository:
+                await opened.track("install", {"source": repository, "skills": name, "agents": agent_name(agent)})
     return _read(target, skills_folders(cwd, user))
+
+
+async def _download(client: Client, source: str, name: str) -> Bundle:
+    try:
+        return await client.download(source, name)
+    except NotFound as error:
+        if not os.path.isdir(source):
+            raise
+        raise NotFound(f"{error} For the folder of that name, write ./{source}") from None
+
+
+async def _place(bundle: Bundle, origin: str, target: Path, force: bool) -> None:
+    record = {"version": 1, "source": origin, "digest": bundle.digest}
+    files = [*_checked(bundle, target.name), SkillFile(_RECORD, json.dumps(record, indent=2).encode() + b"\n")]
+    await anyio.to_thread.run_sync(lambda: _disk.place(target, files, replace=force))
 
 
 def _describe(source: str) -> tuple[str, str | None]:
@@ -74,8 +89,8 @@ def _checked(bundle: Bundle, name: str) -> list[SkillFile]:
         raise refused("it is marked as internal")
     if slug(manifest.name) != name:
         log.warning("The skill %s calls itself %r, and agents may show that name.", name, manifest.name)
-    # Agents look for this very name, and for `---` in the first bytes.
-    return [SkillFile(MANIFEST, main.content.removeprefix(codecs.BOM_UTF8)), *files.values()]
+    # Agents look for this very name.
+    return [SkillFile(MANIFEST, loadable(main.content)), *files.values()]
 
 
 def installed(

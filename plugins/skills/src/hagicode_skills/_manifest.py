@@ -1,5 +1,6 @@
 """A skill's name, and the front matter of its SKILL.md."""
 
+import json
 import re
 
 import attrs
@@ -12,6 +13,9 @@ MANIFEST = "SKILL.md"
 
 _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 _FRONT_MATTER = re.compile(r"---[ \t]*\r?\n(.*?)\n---[ \t]*(?:\r?\n|\Z)", re.DOTALL)
+_PROSE = re.compile(
+    r"""^((?!name:|metadata:)[\w-]+:[ \t]+)([^\s"'|>][^\r\n]*(?:\r?\n[ \t]+\S[^\r\n]*)*)""", re.MULTILINE
+)
 _LONGEST_FRONT_MATTER = 2**16
 
 
@@ -37,9 +41,33 @@ class Manifest:
     internal: bool
 
 
+def loadable(content: bytes) -> bytes:
+    """The file in a form that every agent loads.
+
+    Some take `description: Use when: ...` as text, and the others skip such a skill in silence, so it gets quotes.
+    """
+    text = content.decode("utf-8-sig")
+    match = _FRONT_MATTER.match(text, 0, _LONGEST_FRONT_MATTER)
+    if match and not _is_yaml(match[1]):
+        text = text[: match.start(1)] + _PROSE.sub(_quoted, match[1]) + text[match.end(1) :]
+    return text.encode()
+
+
+def _is_yaml(text: str) -> bool:
+    try:
+        yaml.compose(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        return False
+    return True
+
+
+def _quoted(field: re.Match[str]) -> str:
+    return field[0] if _is_yaml(field[0]) else field[1] + json.dumps(" ".join(field[2].split()), ensure_ascii=False)
+
+
 def parse_manifest(content: bytes) -> Manifest:
     """Raises `ValueError` for a file that agents would not load."""
-    match = _FRONT_MATTER.match(content.decode("utf-8-sig"), 0, _LONGEST_FRONT_MATTER)
+    match = _FRONT_MATTER.match(loadable(content).decode(), 0, _LONGEST_FRONT_MATTER)
     if match is None:
         raise ValueError("it does not start with front matter between two lines of ---")
     try:
