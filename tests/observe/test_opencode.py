@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import textwrap
 
 import pytest
 
@@ -25,7 +26,7 @@ TURN = PROMPT + "     Hello.\n\n       indented" + SUMMARY
         (TURN + BUSY, "running", None),
         (TURN + PROMPT + IDLE, "ready", None),
         ("   ⬝⬝■■  esc interrupt\n" + TURN + IDLE, "turn_complete_waiting", "Hello.\n\n  indented"),
-        (PROMPT + "     Thinking: hmm\n     more\n\n     Hi." + SUMMARY + IDLE, "turn_complete_waiting", "Hi."),
+        (PROMPT + "     Thinking: hmm\n     more\n\n     Hi." + SUMMARY + IDLE, "turn_complete_waiting", None),
         (PROMPT + "     First.\n\n     → Read a.py\n\n     Hi." + SUMMARY + IDLE, "turn_complete_waiting", "Hi."),
         ("     the end of a long answer" + SUMMARY + IDLE, "turn_complete_waiting", None),
         (
@@ -49,6 +50,43 @@ def test_status_and_answer(screen, state, answer):
 )
 def test_an_answer_may_quote_the_interface(words):
     assert opencode.screen_answer(f"{PROMPT}     {words}{SUMMARY}{IDLE}") == words
+
+
+def on_screen(text):
+    return PROMPT + textwrap.indent(text, " " * 5) + SUMMARY + IDLE
+
+
+@pytest.mark.parametrize(
+    "text", ["Plan:\n\n- Task — add tests\n- Ship it", "A\n\n- Subagent — b\n\nC", "A\n\n│ b\n\nC"]
+)
+def test_a_list_is_not_the_interface(text):
+    assert opencode.screen_answer(on_screen(text)) == text
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["→ Read the docs", "✓ Task — done", "↳ so", "Thought: no", "Thinking: no", "▣ one", "- Thought: 5ms", "% of"],
+)
+@pytest.mark.parametrize("text", ["{}\n\nLast.", "First.\n\n{}\n\nLast.", "First.\n{}\nLast.", "First.\n\n{}"])
+def test_a_row_in_doubt_gives_no_answer(text, row):
+    assert opencode.screen_answer(on_screen(text.format(row))) is None
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '→ Read c.py\n→ Read a b.py [limit=5]\n✱ Glob "*.py"',
+        '✱ Grep "x"\n→ Skill "zz"',
+        "→ Explored: 2 reads, 1 search",
+        "✓ General Task — Look around\n  ↳ 719ms",
+        "✓ General Subagent — Look around",
+        "+ Thought: 55ms",
+        "+ Thought · 62ms",
+    ],
+)
+def test_the_answer_follows_the_last_call(rows):
+    assert opencode.screen_answer(on_screen(f"First.\n\n{rows}\n\nHi.")) == "Hi."
+    assert opencode.screen_answer(on_screen(f"First.\n{rows}\nHi.")) is None
 
 
 def test_a_side_panel_is_no_part_of_the_answer():

@@ -211,6 +211,17 @@ async def test_a_command_of_the_callers_gets_the_payloads_in_project_scope(inter
         await until(lambda: states() >= {"running", DONE})
 
 
+@on(*COMMANDS)
+async def test_an_answer_from_the_screen_is_whole_or_none(interface, caplog):
+    plan, deep = "Plan:\n\n- Task — add tests\n- Ship it", f"Code:\n\n```\nfirst\n{' ' * 44}deep\n▸ last\n```\n\nDone."
+    async with Supervisor() as supervisor:
+        terminal = await interface.launch(supervisor, mode="pty_fallback")
+        assert (await ask(terminal, interface, "Plan it.", Say(plan))).startswith("Plan:")
+        answer = await ask(terminal, interface, "Show it.", Say(deep))
+        assert answer is None or (answer.startswith("Code:") and answer.endswith("Done."))
+    assert "not a tested version" not in caplog.text
+
+
 @on("opencode1", "opencode")
 async def test_opencode_takes_the_launch_settings(interface):
     settings = opencode.launch_settings(1 if interface.command == "opencode1" else 2, agent="plan", model="lab/other")

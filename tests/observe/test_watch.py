@@ -98,6 +98,15 @@ def test_the_agent_ends_with_the_watcher(hagicode, number, code):
     anyio.run(until, has_ended)
 
 
+@pytest.mark.parametrize(("version", "is_warned"), [("2.1.358", False), ("9.0.1", True)])
+def test_an_untested_version_gives_a_warning(hagicode, home, version, is_warned):
+    (program := home / "claude").write_text(f"#!/bin/sh\necho '{version} (Claude Code)'\n")
+    program.chmod(0o755)
+    done = subprocess.run([hagicode, "watch", "claude", "--executable", program], capture_output=True, input=b"")
+    assert done.returncode == 0
+    assert (f"claude {version} is not a tested version (2.1.358)".encode() in done.stderr) == is_warned
+
+
 def test_an_events_file_that_cannot_be_written_is_refused_first(hagicode):
     result = subprocess.run([hagicode, "watch", "touch", "--events", "no/file", "ran"], capture_output=True, text=True)
     assert result.returncode == 2 and "no/file" in result.stderr and not Path("ran").exists()

@@ -15,7 +15,7 @@ import attrs
 from anyio.abc import SocketListener
 
 from hagicode import ExecutableNotFound, InvalidOption
-from hagicode.process import Containment, find_executable, resolve_environment
+from hagicode.process import Containment, find_executable, read_version, resolve_environment
 from hagicode_observe import _runtime
 from hagicode_observe._adapters import find_adapter
 from hagicode_observe._adapters.base import Launch
@@ -110,6 +110,7 @@ class Watched:
             mode=request.mode,
             receiver=self._hooks.receiver,
             attached=bool(attached),
+            version=await self._version(executable, env),
         )
         await self.adapter.prepare(launch)
         # For a person, what the agent detaches on purpose stays, as it would without us.
@@ -127,6 +128,15 @@ class Watched:
         self._cleanup.callback(self.pty.close)
         self._containment.adopt(self.pty.pid)
         self._changed(self.observer.current)
+
+    async def _version(self, executable: Path, env: Mapping[str, str]) -> str | None:
+        if not (tested := self.adapter.tested_versions):
+            return None
+        version = await read_version([executable, "--version"], env=env, inherit_env=False)
+        if version and version not in tested:
+            message = "%s %s is not a tested version (%s), so its states and answers may be misread."
+            log.warning(message, self.adapter.name, version, ", ".join(tested))
+        return version
 
     async def run(self) -> None:
         drained, code = anyio.Event(), None

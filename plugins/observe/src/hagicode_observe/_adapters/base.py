@@ -25,7 +25,8 @@ class Launch:
     """A start of an agent. `Adapter.prepare` may change `args` and `env`, and write into `scratch`.
 
     `receiver` is the command that passes a hook's payload on, from stdin or from one more argument.
-    `attached` means that a person runs the agent in their own terminal.
+    `attached` means that a person runs the agent in their own terminal. `version` is the agent's, if the adapter has
+    `tested_versions` and the agent tells it.
     """
 
     executable: Path
@@ -37,6 +38,7 @@ class Launch:
     receiver: list[str]
     attached: bool
     answers_by_hook: bool = False
+    version: str | None = None
 
 
 class Adapter:
@@ -45,6 +47,8 @@ class Adapter:
     name = ""
     #: The program to look for; by default `name`.
     executable = ""
+    #: Another version of the agent gives a warning, since its screens may differ.
+    tested_versions: tuple[str, ...] = ()
     interrupt_keys: tuple[str, ...] = ("ctrl-c",)
     #: Typed to leave; by default Ctrl-D.
     exit_command: str | None = None

@@ -33,6 +33,7 @@ def _input_box(rows: Sequence[str]) -> tuple[int, int] | None:
 
 class Claude(FullScreenAdapter):
     name = "claude"
+    tested_versions = ("2.1.358",)
     idle_means_interrupted = True
 
     async def prepare(self, launch: Launch) -> None:

@@ -36,6 +36,7 @@ def _has_own_notify(launch: Launch) -> bool:
 
 class Codex(FullScreenAdapter):
     name = "codex"
+    tested_versions = ("0.177.3",)
     idle_means_interrupted = True
 
     def __init__(self) -> None:

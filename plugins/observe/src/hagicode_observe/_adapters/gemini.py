@@ -23,6 +23,7 @@ _LAYOUT = layout.Layout(
 
 class Gemini(FullScreenAdapter):
     name = "gemini"
+    tested_versions = ("0.72.0",)
     exit_command = "/quit"
 
     async def prepare(self, launch: Launch) -> None:

@@ -1,5 +1,6 @@
 """Reads a conversation as Claude Code, Codex and Gemini draw it: blocks that start with a glyph in the margin."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -42,13 +43,17 @@ class Layout:
         if last_match(self.interruption, turn) >= max(answer, failure, 0):
             return ended("interrupted")
         if failure >= max(answer, 0):
-            return ended("turn_failed", message=" ".join(self._block(turn[failure:]).split()))
-        return ended(answer=self._block(turn[answer:])) if answer >= 0 else Reading(State.READY, confidence="medium")
+            return ended("turn_failed", message=" ".join(self._block(turn[failure:])[0].split()))
+        if answer < 0:
+            return Reading(State.READY, confidence="medium")
+        text, is_whole = self._block(turn[answer:])
+        return ended(answer=text if is_whole else None)
 
-    def _block(self, rows: Sequence[str]) -> str:
-        block = [rows[0][2:]]
-        for row in rows[1:]:
-            if row[:2].strip() or re.match(self.trailer, row):
-                break
-            block.append(row[2:])
-        return "\n".join(block).strip()
+    def _block(self, rows: Sequence[str]) -> tuple[str, bool]:
+        """Its text, and whether that is surely all: a trailer stands apart or hangs from it, and no text follows it."""
+        block = [rows[0], *itertools.takewhile(lambda row: not row[:2].strip(), rows[1:])]
+        is_trailer = re.compile(self.trailer).match
+        end = next((number for number in range(1, len(block)) if is_trailer(block[number])), len(block))
+        is_apart = end == len(block) or not block[end - 1] or block[end].startswith(("  └", "  ⎿"))
+        is_whole = is_apart and all(map(is_trailer, filter(None, block[end:])))
+        return "\n".join(row[2:] for row in block[:end]).strip(), is_whole

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from hagicode import InvalidOption
-from hagicode.process import read_version
 from hagicode_observe._adapters.base import FullScreenAdapter, Launch
 from hagicode_observe._adapters.opencode_events import Sessions
 from hagicode_observe._adapters.opencode_screen import read_rows
@@ -24,6 +23,7 @@ def _add_plugin(env: dict[str, str], variable: str, key: str, plugin: str) -> No
 
 class OpenCode(FullScreenAdapter):
     name = "opencode"
+    tested_versions = ("1.19.5", "2.2.5")
     interrupt_keys = ("escape", "escape")
     hooks_are_complete = True
 
@@ -31,8 +31,7 @@ class OpenCode(FullScreenAdapter):
         self._sessions = Sessions()
 
     async def prepare(self, launch: Launch) -> None:
-        version = await read_version([launch.executable, "--version"], env=launch.env, inherit_env=False)
-        is_first_line = version is None or version.startswith(("0.", "1."))
+        is_first_line = launch.version is None or launch.version.startswith(("0.", "1."))
         # The background service of 2.x would do the work outside our containment.
         chooses_server = any(argument.startswith(("--standalone", "--server")) for argument in launch.args)
         if not (is_first_line or launch.attached or chooses_server):

@@ -17,10 +17,20 @@ _QUESTION = r"\s*┃.*\besc dismiss"
 _BARRED = r"\s{0,3}┃"
 _DURATION = r" · (?:\d+(?:\.\d+)?(?:ms|s|m|h) ?)+(?: ·|$)"
 _SUMMARY = rf"\s*▣ |\s*\S.* · \S.*(?:{_DURATION}| · interrupted$)"
-_NOT_SPEECH = (
-    r"\s*(?:[→←✱⚙◈◇%] (?:Read|List|Explored|Asked|Skill|Loaded|Edit|Write|Patch|Glob|Grep|Web\w*|\w+_\w+)\b"
-    r"|\S .*(?:Task|Subagent) — |↳ |(?:[+-] )?Thought(?::| ·)|Thinking:|\S+ down view subagents)"
+_LIKE_THE_INTERFACE = (
+    r"\s*(?:[→←✱⚙◈◇%↳▣] |[^\w\s-] .*(?:Task|Subagent) — |(?:[+-] )?Thought(?::| ·)|Thinking:|\S+ down view subagents)"
 )
+# A whole paragraph of these is the interface's. A model writes the same glyphs, but not in these forms.
+_FORMS = (
+    r"(?:→ (?:Read|List)|← (?:Edit|Write|Patch)|↳ Loaded) (?:\S*[./]\S*|.* \[\w+=.*])",
+    r'(?:✱ (?:Glob|Grep)|→ Skill|[◈◇] [\w ]*Search) ".*',
+    r"% WebFetch \S+|⚙ \w+_[\w-]+(?: \[.*])?",
+    r"→ Explored: \d+ \w+(?:, \d+ \w+)*|→ Asked \d+ questions?",
+    r"[✓✗] \S+ (?:Subagent — .*|Task — .*\n↳ .*)|\S+ down view subagents",
+    r"\+ Thought(?::| ·) (?:.* )?\d[\d.]*m?s",
+    r"▣  \S.* · .*",
+)
+_INTERFACE = re.compile(rf"(?:(?>(?:{'|'.join(_FORMS)})\n))+")
 
 
 def read_rows(rows: Sequence[str]) -> Reading | None:
@@ -68,12 +78,21 @@ def _read_turn(rows: Sequence[str], summary: str) -> Reading:
             return layout.ended("interrupted")
         block = rows[layout.last_match(rf"(?!{_BARRED})", rows) + 1 :]
         return layout.ended("turn_failed", message=" ".join(" ".join(block).replace("┃", "").split()))
-    start = max(barred, layout.last_match(_NOT_SPEECH, rows), layout.last_match(r"\s*▣ ", rows))
-    body = rows[start + 1 :]
-    if start >= 0 and "Thinking:" in rows[start]:
-        body = list(itertools.dropwhile(str.strip, body))
-    words = textwrap.dedent("\n".join(body)).strip()
-    ending = words.rpartition("\n\n")[2]
-    if "▣" not in summary and ending.startswith("Error: "):
-        return layout.ended("turn_failed", message=" ".join(ending.split()[1:]))
-    return layout.ended(answer=words if words and start >= 0 else None)  # Else its beginning has left the screen.
+    turn = rows[barred + 1 :]
+    paragraphs = [list(group) for has_text, group in itertools.groupby(turn, bool) if has_text]
+    if "▣" not in summary and paragraphs and paragraphs[-1][0].lstrip().startswith("Error: "):
+        return layout.ended("turn_failed", message=" ".join(" ".join(paragraphs[-1]).split()[1:]))
+    return layout.ended(answer=_answer(turn, has_its_start=barred >= 0))
+
+
+def _answer(turn: Sequence[str], *, has_its_start: bool) -> str | None:
+    """What follows the interface's last row. None if a row could be either's, or the start has left the screen."""
+    last = layout.last_match(_LIKE_THE_INTERFACE, turn)
+    if last < 0 and not has_its_start:
+        return None
+    if last >= 0:
+        paragraph = turn[layout.last_match("$", turn[:last]) + 1 : last + 1]
+        ends_there = not any(turn[last + 1 : last + 2])
+        if not ends_there or not _INTERFACE.fullmatch("".join(f"{row.strip()}\n" for row in paragraph)):
+            return None
+    return textwrap.dedent("\n".join(turn[last + 1 :])).strip() or None
