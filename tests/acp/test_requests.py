@@ -116,6 +116,21 @@ def test_a_request_times_out_with_the_agents_patience(stand_in):
     assert outcomes(events) == ["timed_out"] and stand_in.answers == [stand_in.chose(None)]
 
 
+def test_a_turn_that_a_denial_ended_can_go_on(stand_in):
+    class Halting(Quirks):
+        def follow_up(self, ending, denials):
+            return " ".join(denials)
+
+    call = stand_in.update("tool_call", toolCallId="t", title="sh", kind="execute")
+    halted = [call, stand_in.ask(), "wait", {"result": {"stopReason": "cancelled"}}]
+    stand_in.play(halted, [stand_in.say("Then not."), stand_in.done])
+    plugins = [stand_in.with_quirks(Halting), stand_in]
+    events, result = stand_in.turn(on_permission=lambda request: hagicode.Deny("Not now."), plugins=plugins)
+    assert [params["prompt"][0]["text"] for params in stand_in.params("session/prompt")] == ["Go.", "Not now."]
+    assert [event.type for event in events[-2:]] == ["tool.completed", "text.delta"] and events[-2].is_error
+    assert (result.status, result.text) == ("completed", "Then not.")
+
+
 def test_several_ways_to_say_yes_are_a_question_that_allow_does_not_answer(stand_in):
     asking(stand_in, stand_in.ask({"Red": "allow_once", "Teal": "allow_once", "Skip": "reject_once"}, title="Which?"))
     assert outcomes(stand_in.turn(permissions="allow")[0]) == ["declined"]

@@ -2,8 +2,8 @@
 
 import attrs
 
-from hagicode import TextDelta, TurnError
-from hagicode.plugin import CallFailed, End, Frame, Mapped, Reply, StopReason, as_dict, as_str
+from hagicode import TextDelta, ToolResult, TurnError
+from hagicode.plugin import CallFailed, End, Frame, Mapped, Reply, Send, StopReason, as_dict, as_str
 from hagicode_acp._failures import turn_error
 from hagicode_acp._quirks import Ending
 from hagicode_acp._requests import withdraw
@@ -21,8 +21,7 @@ _EMPTY = TurnError("model", "The turn was empty, which is how some agents report
 
 
 def map_ending(reply: Reply, turn: Turn, state: State) -> list[Mapped]:
-    state.turn, state.speaking, state.earlier_message_ids = None, NOBODY, turn.message_ids
-    state.message_id = None
+    state.speaking, state.message_id = NOBODY, None
     result = as_dict(reply.result)
     if turn.cancelling:
         # An agent that fails to cancel is in an unknown state. Hermes 0.19 then only queues later prompts.
@@ -38,9 +37,12 @@ def map_ending(reply: Reply, turn: Turn, state: State) -> list[Mapped]:
             is_command=turn.is_command,
             is_empty=usual.error == _EMPTY,
         )
+        if turn.denials and (prompt := state.quirks.follow_up(ending, turn.denials)):
+            return _go_on(prompt, result, turn, state)
         end = state.quirks.end(usual, ending)
         if reply.error is None:
             end = _with_reason(end, usual)
+    state.turn, state.earlier_message_ids = None, turn.message_ids
     has_failed = end.error is not None or end.stop_reason not in (None, "end")
     items = withdraw(state, lambda request: True, timed_out=state.quirks.request_seconds is not None)
     if turn.held and not has_failed:
@@ -50,6 +52,17 @@ def map_ending(reply: Reply, turn: Turn, state: State) -> list[Mapped]:
     for call in turn.calls.values():
         items += announce(call, read_tool(call.fields, call.title, state), state)
     return [*items, *map_tokens(as_dict(result.get("usage")), state), end]
+
+
+def _go_on(prompt: str, result: Frame, turn: Turn, state: State) -> list[Mapped]:
+    items = withdraw(state, lambda request: True)
+    for call in turn.calls.values():
+        items += announce(call, read_tool(call.fields, call.title, state), state)
+        items.append(ToolResult(call.id, "A denial stopped this call.", True, parent_id=call.parent_id))
+    turn.finished.update(turn.calls)
+    turn.calls, turn.denials = {}, []
+    params = {"sessionId": state.session_id, "prompt": [{"type": "text", "text": state.quirks.literal(prompt)}]}
+    return [*items, *map_tokens(as_dict(result.get("usage")), state), Send(state.rpc.request("session/prompt", params))]
 
 
 def _with_reason(corrected: End, usual: End) -> End:

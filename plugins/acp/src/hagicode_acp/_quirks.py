@@ -163,6 +163,10 @@ class Quirks(Generic[OptionsT]):
         """The question that a permission request really is. Its choices match the `allow_once` options in order."""
         return None
 
+    def follow_up(self, ending: Ending, denials: Sequence[str]) -> str | None:
+        """A prompt that carries the turn on, where a denial has ended it. `denials` are their messages."""
+        return None
+
     def end(self, end: End, ending: Ending) -> End:
         """Corrects the end of a turn that was not cancelled.
 

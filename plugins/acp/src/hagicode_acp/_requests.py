@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import anyio
 
-from hagicode import Allow, Choice, Notice, PermissionRequest, Question, QuestionRequest, Unrecognized
+from hagicode import Allow, Choice, Deny, Notice, PermissionRequest, Question, QuestionRequest, Unrecognized
 from hagicode.plugin import (
     Answer,
     Frame,
@@ -140,6 +140,8 @@ def handle_question(request: Request, answer: Answer, state: State) -> list[Fram
         chosen = _allowing_option(waiting, state) if isinstance(answer, Allow) else None
         if chosen is not None and waiting.call_id in turn.calls:
             turn.calls[waiting.call_id].unapproved = False
+        if isinstance(answer, Deny):
+            turn.denials.append(answer.message)
     else:
         options = zip(waiting.labels, _offered(waiting, "allow_once"), strict=False)
         chosen = next((option for label, option in options if (label,) in answers.values()), None)

@@ -34,6 +34,7 @@ class Turn:
     is_mid_message: bool = False
     declined_last: bool = False
     held: str = ""
+    denials: list[str] = field(factory=list)
     calls: dict[str, Call] = field(factory=dict)
     finished: set[str] = field(factory=set)
     message_ids: set[str] = field(factory=set)
