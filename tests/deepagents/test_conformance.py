@@ -8,6 +8,12 @@ class TestDeepAgents(Conformance, ChangesFiles):
     provider = "deepagents"
     file_tools = ("read_file", "edit_file", "file_path", {})
     default_model = "openai:gpt-5.6-terra"
+    tool_classes = {
+        **dict.fromkeys(["read_file", "ls", "glob", "grep"], "unasked"),
+        **dict.fromkeys(["execute", "write_file", "edit_file", "delete", "fetch_url", "task"], "asked"),
+        **dict.fromkeys(["ask_user", "compact_conversation", "get_current_thread_id"], "harmless"),
+        **dict.fromkeys(["get_goal", "get_rubric", "update_goal"], "harmless"),
+    }
 
     def with_default_model(self, agent):
         (agent.home / ".deepagents/config.toml").unlink()

@@ -22,5 +22,8 @@ def offline(url: str, home: Path) -> Offline:
         other_model="openai:other",
         shell=lambda command: ("execute", {"command": command}),
         write=lambda path, content: ("write_file", {"file_path": path, "content": content}),
+        read=lambda path: ("read_file", {"file_path": path}),
+        edit=lambda path, old, new: ("edit_file", {"file_path": path, "old_string": old, "new_string": new}),
+        fetch=lambda url: ("fetch_url", {"url": url}),
         mcp=lambda server, tool, input: (f"{server}_{tool}", input),
     )

@@ -14,7 +14,6 @@ from hagicode.plugin import (
     Install,
     Mapped,
     Provider,
-    ToolKind,
     hookimpl,
     refuse_flags,
 )
@@ -22,11 +21,11 @@ from hagicode_acp import AcpOptions, Ending, Quirks, Tool, handle_question, map_
 from hagicode_deepagents._ending import HeldEnding
 from hagicode_deepagents._offline import offline
 from hagicode_deepagents._options import DeepAgentsOptions
+from hagicode_deepagents._tools import corrected_tool
 
 __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 
 _MOST_QUESTIONS = 3
-_NAMES: dict[ToolKind, str] = {"execute": "execute", "read": "read_file"}
 
 
 class DeepAgents(Quirks[DeepAgentsOptions]):
@@ -42,14 +41,7 @@ class DeepAgents(Quirks[DeepAgentsOptions]):
         return attrs.evolve(self.options, mcp_servers={})  # It ignores those of the protocol.
 
     def tool(self, tool: Tool) -> Tool:
-        # Every call ends as completed, and the title of these is their input.
-        failed = re.search(r"\A(Error\b|Tool call ask_user .* was cancelled)|:\*\* Command failed .*\Z", tool.output)
-        # The request for an edit has no kind, and another id and input than its call.
-        kind = "edit" if tool.kind == "other" and tool.name == f"Edit `{tool.input.get('file_path')}`" else tool.kind
-        edit = "write_file" if tool.name.startswith("Write") else "edit_file"
-        name = edit if kind == "edit" else _NAMES.get(kind, tool.name)
-        is_error = tool.failed or bool(failed)
-        return attrs.evolve(tool, name=name, kind=kind, failed=is_error, ends_silently=name == "edit_file")
+        return corrected_tool(tool)
 
     def end(self, end: End, ending: Ending) -> End:
         is_at_its_limit = end.error is not None and re.search(r"Recursion limit of \d+ reached", end.error.message)
@@ -80,7 +72,8 @@ def describe_provider() -> Provider:
         options=DeepAgentsOptions,
         capabilities={"images", "stop_reason"},
         limits={
-            "permissions": "MCP tools run unasked.",
+            "permissions": "MCP tools run unasked, and so do read_file, ls, glob and grep, which read anywhere. "
+            "The model is not told why a call was denied.",
             "stop_reason": "It is read from dcode's database, and is None where that cannot be read.",
             "mcp_servers": "dcode goes on without a server that does not start, and says nothing of it.",
             "questions": "Its ask_user tool never reaches an ACP client; the third call in a turn fails the turn.",
@@ -91,6 +84,12 @@ def describe_provider() -> Provider:
         # With version 1 of the protocol's package, dcode cannot import its server.
         install=Install("pypi", ["deepagents-code==0.1.57", "agent-client-protocol<1"], "0.1.57"),
         settings_paths=[".deepagents", ".mcp.json", ".env"],
+        unasked={
+            "read": "every read and search",
+            "mcp": "every MCP tool",
+            "other": "tools for its goals and its own conversation",
+        },
+        never_asks=["read", "mcp"],
         offline=offline,
     )
     return over_acp(provider, DeepAgents)
@@ -104,7 +103,7 @@ def _describe(server: McpServer) -> Frame:
 
 @hookimpl
 def build_command(options: DeepAgentsOptions, scratch: Path) -> Command:
-    if options.permissions != "allow":
+    if options.must_ask:
         refuse_flags(options.extra_args, dict.fromkeys(["--yolo", "--auto-approve", "-y"], "use `permissions`"))
     args, files = ["--acp", *([f"--agent={options.name}"] if options.name else [])], {}
     if servers := {name: _describe(server) for name, server in options.mcp_servers.items()}:
