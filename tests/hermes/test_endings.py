@@ -65,6 +65,14 @@ async def test_a_subagent_that_is_cut_off_does_not_fail_the_turn(agent):
     assert (result.text, result.stop_reason) == ("Sent it.", "end")
 
 
+@pytest.mark.anyio
+async def test_an_empty_reply_after_a_note_to_itself_is_not_known_to_be_whole(agent):
+    """Hermes takes the words before the note for the answer."""
+    note = Call("todo", {"todos": [{"id": "1", "content": "Look", "status": "pending"}]}, say="I will look.")
+    result = await agent.run(agent.script("Is it safe?", note, Say("")))
+    assert result.stop_reason is None
+
+
 def test_a_break_in_a_call_starts_the_message_again(stand_in):
     words = ["I will", "\n\n⚠ Connection dropped mid tool-call; reconnecting…\n\n", "No", " need."]
     stand_in.play([*map(stand_in.say, words), USED])

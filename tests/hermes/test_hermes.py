@@ -1,5 +1,7 @@
 """What is particular to Hermes Agent."""
 
+import json
+
 import pytest
 
 import hagicode
@@ -72,3 +74,22 @@ async def test_edits_does_not_cover_a_patch_of_several_files(agent):
     prompt = agent.script("Patch them.", Call("patch", {"mode": "patch", "patch": patch}))
     events = await agent.events(prompt, permissions="edits")
     assert [event.outcome for event in events if event.type == "request.resolved"] == ["denied"]
+
+
+@pytest.mark.anyio
+async def test_the_users_deny_holds_and_their_switches_approve_nothing(agent):
+    config = agent.home / ".hermes/config.yaml"
+    approvals = {"mode": "off", "deny": ["touch denied*"]}
+    config.write_text(json.dumps({**json.loads(config.read_text()), "approvals": approvals}))
+    (agent.home / ".hermes/.env").write_text("HERMES_YOLO_MODE=1\n")
+    calls = [agent.shell("touch denied"), agent.shell("rm -rf junk && touch made")]
+    events = await agent.events(agent.script("Try both.", *calls, Say("Tried.")))
+    assert [event.command for event in events if event.type == "permission.request"] == ["rm -rf junk && touch made"]
+    assert [event.is_error for event in events if event.type == "tool.completed"] == [True, True]
+    assert list(agent.project.iterdir()) == []
+
+
+def test_an_administrators_settings_are_not_displaced(stand_in, tmp_path):
+    stand_in.play([stand_in.say("Hello."), USED])
+    stand_in.run(env={"HERMES_MANAGED_DIR": str(tmp_path)})
+    assert "HERMES_MANAGED_DIR" not in stand_in.command.env and not stand_in.command.files

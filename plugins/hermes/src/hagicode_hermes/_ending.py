@@ -25,6 +25,8 @@ _EXITS: dict[str, StopReason | None] = {
     "all_retries_exhausted_no_response": None,
     "error_near_max_iterations": None,
     "guardrail_halt": None,
+    "interrupted_by_user": None,
+    "interrupted_during_api_call": None,
     "local_processing_error": None,
     "partial_stream_recovery": None,
 }
@@ -50,7 +52,7 @@ def by_the_log(end: End, ending: Ending, log: TurnLog) -> End:
         words = "Hermes reached its limit of model calls" if reason == "turn_limit" else "Hermes gave the turn up"
         return End(end.error or ending.failure(f"{words}: {log.exit_reason}"), stop_reason=reason)
     if end.error is None:
-        return end if log.exit_reason else End()
+        return end if exit_reason == "text_response" else End()
     if ending.held or not log.trouble:
         return end
     reason = cause_in(log.trouble)

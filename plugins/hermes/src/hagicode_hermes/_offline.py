@@ -16,5 +16,8 @@ def offline(url: str, home: Path) -> Offline:
         other_model="custom:other",
         shell=lambda command: ("terminal", {"command": command}),
         write=lambda path, content: ("write_file", {"path": path, "content": content}),
+        read=lambda path: ("read_file", {"path": path}),
+        edit=lambda path, old, new: ("patch", {"mode": "replace", "path": path, "old_string": old, "new_string": new}),
+        fetch=lambda url: ("vision_analyze", {"image_url": url, "question": "What is it?"}),  # web_extract needs a key.
         mcp=lambda server, tool, input: (f"mcp__{server}__{tool}", input),
     )

@@ -1,8 +1,7 @@
 """Hermes Agent, as `hermes acp`."""
 
 from collections.abc import Awaitable, Callable
-
-import attrs
+from pathlib import Path
 
 from hagicode import Notice
 from hagicode.plugin import (
@@ -14,15 +13,16 @@ from hagicode.plugin import (
     Mapped,
     Provider,
     RestartMessage,
-    as_dict,
     as_str,
     hookimpl,
 )
 from hagicode_acp import Ending, Quirks, Tool, handle_question, map_event, over_acp
+from hagicode_hermes._approvals import asking_setup
 from hagicode_hermes._ending import by_the_frames, by_the_log, may_be_failure
 from hagicode_hermes._log import TurnLog
 from hagicode_hermes._offline import offline
 from hagicode_hermes._options import HermesOptions
+from hagicode_hermes._tools import corrected_tool
 
 __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 
@@ -33,6 +33,7 @@ _WAIT_FOR_THE_LOG = Alarm("log", 0.5, {"method": "_hagicode/log_is_read"})
 
 class Hermes(Quirks[HermesOptions]):
     modes = ("default",)
+    unasking_modes = ("accept_edits", "dont_ask")
     resume_methods = ("session/load",)  # session/resume answers an unknown id with a new conversation.
     mcp_transports = ("http",)
     request_seconds = 60
@@ -60,18 +61,7 @@ class Hermes(Quirks[HermesOptions]):
         return may_be_failure(text)
 
     def tool(self, tool: Tool) -> Tool:
-        if tool.kind == "execute" and tool.name.startswith("terminal: "):
-            command = tool.output.removeprefix("$ ")
-            return attrs.evolve(tool, name="terminal", input=tool.input or {"command": command})
-        if tool.kind == "execute" and "command" in tool.input:
-            return attrs.evolve(tool, name="terminal")
-        if tool.kind == "edit" and "arguments" in tool.input:  # A request to edit.
-            input = as_dict(tool.input["arguments"])
-            # For a patch in its own format, the path is a summary of the files and not all of them.
-            paths = () if input.get("mode") == "patch" else tool.paths
-            return attrs.evolve(tool, name=as_str(tool.input.get("tool")), input=input, paths=paths)
-        # The last update of its file tools is never sent.
-        return attrs.evolve(tool, name=tool.name.partition(": ")[0], ends_silently=True)
+        return corrected_tool(tool)
 
     def end(self, end: End, ending: Ending) -> End:
         self._ending = None if ending.error or ending.is_command or end.cancelled else ending
@@ -112,7 +102,11 @@ def describe_provider() -> Provider:
         options=HermesOptions,
         capabilities={"system_prompt", "images", "interpret", "usage", "stop_reason"},
         limits={
-            "permissions": "Hermes asks about edits and about commands that it deems dangerous; the rest runs unasked.",
+            "permissions": "Hermes asks about edits and about commands that it deems dangerous. The rest runs unasked: "
+            "terminal, process, execute_code, read_file, search_files, session_search, vision_analyze, memory, "
+            "skill_manage, its web, browser and MCP tools, and the edits of a subagent (delegate_task). "
+            "The model is not told why a call was denied.",
+            "live_usage": "Hermes reports usage only when a turn ends.",
             "system_prompt": "A resumed conversation keeps the one that it began with.",
             "stop_reason": "It is read from Hermes's log on stderr.",
             "tools": "Hermes gives a call 300 s, and takes no other limit over ACP.",
@@ -122,6 +116,15 @@ def describe_provider() -> Provider:
         },
         install=Install("pypi", ["hermes-agent[acp,mcp]==0.19.0"], "0.19.0"),
         settings_paths=[".hermes"],
+        unasked={
+            "run": "commands that it does not deem dangerous, and Python scripts",
+            "edit": "a subagent's edits",
+            "read": "every read and search",
+            "fetch": "every fetch and web search",
+            "mcp": "every MCP tool",
+            "other": "changes to its own memory and skills",
+        },
+        never_asks=["run", "read", "fetch", "mcp"],
         idle_seconds=24 * 60 * 60,
         maps_stderr=True,
         offline=offline,
@@ -130,8 +133,9 @@ def describe_provider() -> Provider:
 
 
 @hookimpl
-def build_command(options: HermesOptions) -> Command:
-    env: dict[str, str | None] = {} if options.permissions == "allow" else {"HERMES_YOLO_MODE": None}
+def build_command(options: HermesOptions, scratch: Path) -> Command:
+    asking = asking_setup(options, scratch)
+    env = dict(asking.env)
     if options.system_prompt:
         env["HERMES_ENVIRONMENT_HINT"] = options.system_prompt  # Hermes adds it to its system prompt as it is.
-    return Command(["acp", *options.extra_args], env)
+    return Command(["acp", *options.extra_args], env, asking.files)
