@@ -11,6 +11,28 @@ class TestGemini(Conformance, ChangesFiles, AsksAboutMcpTools):
     provider = "gemini"
     file_tools = ("read_file", "replace", "file_path", {"instruction": "Change the word."})
     default_model = "gemini-3.1-pro-preview-customtools"  # What its own choice, `auto`, comes to.
+    tool_classes = {
+        **dict.fromkeys(["run_shell_command", "write_file", "replace", "web_fetch", "google_web_search"], "asked"),
+        **dict.fromkeys(["activate_skill", "enter_plan_mode"], "asked"),
+        **dict.fromkeys(["read_file", "list_directory", "glob", "grep_search"], "harmless"),  # Held to the folder.
+        **dict.fromkeys(["update_topic", "write_todos", "list_background_processes"], "harmless"),
+        # Of the subagents, only those that read are let through.
+        **dict.fromkeys(["read_background_output", "invoke_agent"], "harmless"),
+    }
+
+    def plant_user_rules(self, agent):
+        rule = '[[rule]]\ntoolName = "write_file"\nargsPattern = "{}.txt"\ndecision = "{}"\npriority = 10\n'
+        (agent.home / ".gemini/policies").mkdir()
+        rules = rule.format("denied", "deny") + rule.format("asked", "ask_user")
+        (agent.home / ".gemini/policies/mine.toml").write_text(rules)
+        return "deny", "ask"
+
+    @pytest.mark.added
+    @pytest.mark.parametrize("action", ["run", "edit", "read", "fetch", "mcp"])
+    async def test_a_plugin_decides(self, agent, action):
+        """Gemini takes MCP servers only in a trusted folder."""
+        agent.offline.options["trust_project"] = True
+        await super().test_a_plugin_decides(agent, action)
 
     def untold(self, agent):
         # Its ACP layer drops the finish reason of a reply that has text, and its log does not show it.

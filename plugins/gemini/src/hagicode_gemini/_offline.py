@@ -17,5 +17,11 @@ def offline(url: str, home: Path) -> Offline:
         other_model="gemini-3.8-flash",
         shell=lambda command: ("run_shell_command", {"command": command}),
         write=lambda path, content: ("write_file", {"file_path": path, "content": content}),
+        read=lambda path: ("read_file", {"file_path": path}),
+        edit=lambda path, old, new: (
+            "replace",
+            {"file_path": path, "old_string": old, "new_string": new, "instruction": "Replace it."},
+        ),
+        fetch=lambda url: ("web_fetch", {"prompt": url}),
         mcp=lambda server, tool, input: (f"mcp_{server}_{tool}", input),
     )

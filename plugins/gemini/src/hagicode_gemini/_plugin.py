@@ -1,17 +1,22 @@
 """Gemini CLI, as `gemini --acp`."""
 
 import os
+from pathlib import Path
 
 from hagicode import Unsupported
 from hagicode.plugin import Command, Install, Provider, hookimpl, refuse_flags
 from hagicode_acp import handle_question, map_event, over_acp
 from hagicode_gemini._offline import offline
 from hagicode_gemini._options import GeminiOptions
+from hagicode_gemini._policy import FOLDER, policy_files
 from hagicode_gemini._quirks import Gemini
+from hagicode_gemini._settings import Settings
+from hagicode_gemini._user_rules import UserRules
 
 __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 
 _DEBUG_LOG = "GEMINI_DEBUG_LOG_FILE"
+_ENDPOINT = "GOOGLE_GEMINI_BASE_URL"
 
 
 @hookimpl
@@ -22,8 +27,11 @@ def describe_provider() -> Provider:
         aliases=["gemini-cli"],
         executables=["gemini"],
         options=GeminiOptions,
-        capabilities={"trust_project", "images", "interpret", "usage"},
+        capabilities={"trust_project", "images", "interpret", "usage", "live_usage"},
         limits={
+            "permissions": "What the user's own rules allow runs unasked, as do commands that Gemini deems safe. "
+            "A `Deny` message does not reach the model.",
+            "live_cost": "Gemini reports no cost.",
             "mcp_servers": "They need `trust_project=True`.",
             "tools": "They need `trust_project=True`, and Gemini ends a call after 10 minutes.",
             "questions": "Gemini offers its model no question tool over ACP.",
@@ -31,6 +39,7 @@ def describe_provider() -> Provider:
             "stop_reason": "Gemini gives no sign that a reply with some text was cut off or filtered.",
         },
         install=Install("npm", ["@google/gemini-cli@0.72.0"], "0.72.0"),
+        unasked={"mcp": "the tools of servers that the user's settings mark with `trust`"},
         settings_paths=[".gemini", ".env"],
         maps_stderr=True,
         offline=offline,
@@ -38,21 +47,25 @@ def describe_provider() -> Provider:
     return over_acp(provider, Gemini)
 
 
-def _has_debug_log(options: GeminiOptions) -> bool:
-    return _DEBUG_LOG in options.env or (options.inherit_env and _DEBUG_LOG in os.environ)
-
-
 @hookimpl
-def build_command(options: GeminiOptions) -> Command:
+def build_command(options: GeminiOptions, scratch: Path) -> Command:
     refuse_flags(options.extra_args, dict.fromkeys(["--yolo", "-y", "--approval-mode"], "use `permissions` or `mode`"))
     if options.mcp_servers and not options.trust_project:
         raise Unsupported(
             "Gemini drops `mcp_servers` and `tools` in a folder that it does not trust. "
             "Pass `trust_project=True` if the folder's own hooks and settings may run too."
         )
-    env = {"GEMINI_API_KEY": options.auth_token} if options.auth_token else {}
+    settings = Settings(options)
+    env = {}
+    if options.auth_token:  # A variable that is set, even to nothing, is not taken from a `.env` file.
+        env = {"GEMINI_API_KEY": options.auth_token, _ENDPOINT: settings.env.get(_ENDPOINT, "")}
     if options.trust_project is not None:
         env["GEMINI_CLI_TRUST_WORKSPACE"] = str(options.trust_project).lower()
-    if options.mcp_servers and os.name == "posix" and not _has_debug_log(options):
+    if options.mcp_servers and os.name == "posix" and _DEBUG_LOG not in {*settings.env, *options.env}:
         env[_DEBUG_LOG] = "/dev/stderr"  # Only this log tells of an MCP server that did not start.
-    return Command(["--acp", *options.extra_args], env)
+    if not options.must_ask:
+        return Command(["--acp", *options.extra_args], env)
+    if "," in str(scratch):
+        raise Unsupported(f"Gemini cannot read a policy from a path with a comma, as in {scratch}. Set another TMPDIR.")
+    files = policy_files(options, UserRules(options, settings))
+    return Command(["--acp", f"--policy={scratch / FOLDER}", *options.extra_args], env, files)

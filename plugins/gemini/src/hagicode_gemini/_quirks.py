@@ -1,14 +1,18 @@
 """Where Gemini 0.72 departs from the protocol. It says `end_turn` after nearly every reply that went wrong."""
 
 import re
-from urllib.parse import unquote
 
 import attrs
 
-from hagicode import Notice, TextDelta, TurnError
-from hagicode.plugin import End, Frame, Mapped, RestartMessage, StopReason, as_dict, as_str
+from hagicode import Notice, TextDelta, TurnError, Usage
+from hagicode.plugin import End, Frame, Mapped, RestartMessage, StopReason, as_dict, as_int, as_str
 from hagicode_acp import Ending, Quirks, Tool
+from hagicode_gemini._asking import with_asker
+from hagicode_gemini._calls import read_call
 from hagicode_gemini._options import GeminiOptions
+from hagicode_gemini._settings import Settings
+from hagicode_gemini._user_rules import UserRules
+from hagicode_gemini._warnings import start_warnings
 
 _RETRY = re.compile(r"\[Retry \d+/\d+\] (.*)\. Retrying in \d+s\.\.\.", re.DOTALL)
 _DEAD_SERVER = re.compile(r"\[MCP error\] Error during discovery for MCP server ('.*?'): (.*?)(?: \w*Error: |$)")
@@ -18,12 +22,12 @@ _CAUSES: dict[str, StopReason] = {
     "RECITATION_BLOCKED": "refusal",
     "OTHER_BLOCKED": "refusal",
 }
-_MISREAD = "Gemini's file tools decode percent signs, and take this folder for {!r}. Rename it if they are needed."
 _BROKEN = TurnError("model", "The model's stream ended before its reply did")
 
 
 class Gemini(Quirks[GeminiOptions]):
     modes = ("default",)
+    unasking_modes = ("autoEdit", "yolo")
     command_marks = "/$"
 
     _latest_cause = ""  # A subagent's retries are announced too.
@@ -31,34 +35,48 @@ class Gemini(Quirks[GeminiOptions]):
     _is_reply_finished = False
     _marks_finished_replies = False
 
+    def __init__(self, options: GeminiOptions) -> None:
+        super().__init__(options)
+        settings = Settings(options)
+        self._rules = UserRules(options, settings)
+        self._mode = options.mode or "default"
+        self._warnings = list(start_warnings(options, settings, self._rules))
+        self._estimate = 0  # The turn's tokens so far, which are not split by kind until its end.
+
     def opening(self, text: str) -> str:
         return "" if re.fullmatch(r"\[MODE_UPDATE\] \w+", text) else text
 
     def tool(self, tool: Tool) -> Tool:
-        name = as_str(tool.raw.get("toolCallId")).rpartition("__")[0] or tool.name
-        mcp = as_dict(as_dict(as_dict(tool.raw.get("_meta")).get("gemini-cli")).get("mcp"))
-        # It sends no input; a command is the title.
-        shown = {"command" if tool.kind == "execute" else "description": as_str(tool.raw.get("title"))}
-        return attrs.evolve(
-            tool, name=name, input=tool.input or shown, mcp_server=as_str(mcp.get("server_name")) or None
-        )
+        return read_call(tool)
+
+    def permission_request(self, tool: Tool) -> Tool:
+        return with_asker(tool, self._mode, self.options, self._rules)
 
     def mapped(self, frame: Frame, items: list[Mapped]) -> list[Mapped]:
         if "stderr" in frame:
             dead = _DEAD_SERVER.search(as_str(frame["stderr"]))
             return [Notice("warning", f"The MCP server {dead[1]} did not start: {dead[2]}")] if dead else []
         if "agentCapabilities" in as_dict(frame.get("result")):
-            folder = str(self.options.workdir)
-            return items if unquote(folder) == folder else [*items, Notice("warning", _MISREAD.format(unquote(folder)))]
+            return [*items, *(Notice("warning", words) for words in self._warnings)]
+        if items and isinstance(items[-1], End):
+            items = self._settle_usage(items)
         update = as_dict(as_dict(frame.get("params")).get("update"))
         kind = update.get("sessionUpdate")
         if kind == "agent_thought_chunk" and items:
             return self._map_thought(update, items)
         if kind == "usage_update":  # It is sent for a reply that has a finish reason, and for no other.
             self._is_reply_finished = self._marks_finished_replies = True
+            if self.options.ask_always and (used := as_int(update.get("used"))):
+                self._estimate += used
+                return [*items, Usage(input_tokens=used)]
         elif kind in ("tool_call", "tool_call_update") or any(isinstance(item, TextDelta | End) for item in items):
             self._retried_for, self._is_reply_finished = "", False
         return items
+
+    def _settle_usage(self, items: list[Mapped]) -> list[Mapped]:
+        """The totals take the estimate's place. A turn that is cancelled or fails has none, and keeps it."""
+        estimate, self._estimate = Usage(input_tokens=-self._estimate), 0
+        return [item + estimate if isinstance(item, Usage) else item for item in items]
 
     def _map_thought(self, update: Frame, items: list[Mapped]) -> list[Mapped]:
         text = as_str(as_dict(update.get("content")).get("text"))

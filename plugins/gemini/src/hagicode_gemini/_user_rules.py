@@ -1,0 +1,126 @@
+"""The user's own rules. Gemini does not say which one made it ask, so they are matched here too."""
+
+import contextlib
+import fnmatch
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from hagicode import Options
+from hagicode.plugin import Frame, as_dicts, as_int, as_str
+from hagicode_gemini._settings import SYSTEM_FOLDER, Settings
+
+SHELL = "run_shell_command"
+_ALIASES = {"ShellTool": SHELL, "search_file_content": "grep_search"}
+_NOT_PLANNING = ["default", "autoEdit", "yolo"]
+
+
+def listed(value: object) -> list[str]:
+    return [as_str(item) for item in (value if isinstance(value, list) else [value])]
+
+
+def rules_in(content: bytes) -> list[Frame]:
+    try:
+        return as_dicts(tomllib.loads(content.decode("utf-8-sig")).get("rule"))
+    except (ValueError, RecursionError):
+        return []
+
+
+def _contents(places: Iterable[Path]) -> Iterator[bytes]:
+    for place in places:
+        with contextlib.suppress(OSError, ValueError):
+            for path in sorted(place.iterdir()) if place.is_dir() else [place]:
+                if path.suffix == ".toml" and path.is_file():
+                    yield path.read_bytes()
+
+
+def _given_paths(args: Sequence[str]) -> list[str]:
+    values = [value for flag, value in zip(args, args[1:], strict=False) if flag == "--policy"]  # noqa: RUF007
+    values += [arg.removeprefix("--policy=") for arg in args if arg.startswith("--policy=")]
+    return [path.strip() for value in values for path in value.split(",")]
+
+
+def _rules_of_settings(settings: Settings) -> Iterator[Frame]:
+    """With the priorities that Gemini gives them."""
+    for tool in settings.words("tools.exclude", of_every_layer=True):
+        yield {"toolName": tool, "decision": "deny", "priority": 400}
+    for tool in settings.words("tools.confirmationRequired"):
+        yield {"toolName": _ALIASES.get(tool, tool), "decision": "ask_user", "priority": 350}
+    lists: dict[str, Frame] = {"allowed": {"priority": 300}, "core": {"priority": 250, "modes": _NOT_PLANNING}}
+    for name, more in lists.items():
+        for entry in settings.words(f"tools.{name}"):
+            tool, _, prefix = entry.removesuffix(")").partition("(")
+            tool = _ALIASES.get(tool, tool)
+            is_narrowed = tool == SHELL and bool(prefix)
+            yield {"toolName": tool, "decision": "allow", **more, **({"commandPrefix": prefix} if is_narrowed else {})}
+            if is_narrowed and name == "allowed":
+                yield {"toolName": SHELL, "decision": "deny", "priority": 290}
+    if settings.get("tools.core") is not None:
+        yield {"toolName": "*", "decision": "deny", "priority": 240, "modes": _NOT_PLANNING}
+    for server in settings.words("mcp.allowed"):
+        yield {"toolName": "*", "mcpName": server, "decision": "allow", "priority": 100, "modes": _NOT_PLANNING}
+
+
+def _by_priority(rules: Iterable[Frame]) -> list[Frame]:
+    return sorted(rules, key=lambda rule: -(as_int(rule.get("priority")) or 0))
+
+
+def _rules_at(places: Iterable[Path]) -> list[Frame]:
+    return _by_priority(rule for content in _contents(places) for rule in rules_in(content))
+
+
+class UserRules:
+    def __init__(self, options: Options, settings: Settings) -> None:
+        paths = _given_paths(options.extra_args) or settings.words("policyPaths", of_every_layer=True)
+        self.files = list(_contents(map(settings.path, paths) if paths else [settings.folder / "policies"]))
+        self.of_settings = list(_rules_of_settings(settings))
+        extensions = _rules_at(sorted(settings.folder.glob("extensions/*/policies")))
+        self.of_extensions = [rule for rule in extensions if rule.get("decision") != "allow"]  # As Gemini has it.
+        admin_paths = map(settings.path, settings.words("adminPolicyPaths", of_every_layer=True))
+        own = _by_priority([*(rule for content in self.files for rule in rules_in(content)), *self.of_settings])
+        self._all = [*_rules_at([SYSTEM_FOLDER / "policies", *admin_paths]), *own, *self.of_extensions]
+
+    @property
+    def restrict_anything(self) -> bool:
+        return any(rule.get("decision") != "allow" for rule in self._all)
+
+    def decision(self, mode: str, tool: str, server: str | None, inputs: Sequence[Frame]) -> str | None:
+        """That of the first rule that fits one of `inputs`. Where that cannot be told, only a rule that asks fits."""
+        for rule in self._all:
+            if _covers(rule, mode, tool, server):
+                fits = _fits(rule, inputs)
+                if fits or (fits is None and rule.get("decision") == "ask_user"):
+                    return as_str(rule.get("decision"))
+        return None
+
+
+def _covers(rule: Frame, mode: str, tool: str, server: str | None) -> bool:
+    if mode not in listed(rule.get("modes") or mode) or "subagent" in rule or rule.get("interactive") is False:
+        return False
+    if "mcpName" in rule and (server is None or rule["mcpName"] not in ("*", server)):
+        return False
+    names = [tool, tool.removeprefix(f"mcp_{server}_")] if "mcpName" in rule else [tool]
+    patterns = [_ALIASES.get(pattern, pattern) for pattern in listed(rule.get("toolName"))]
+    return any(fnmatch.fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+
+def _fits(rule: Frame, inputs: Sequence[Frame]) -> bool | None:
+    if "toolAnnotations" in rule:
+        return None
+    if prefixes := rule.get("commandPrefix"):
+        commands = [as_str(input.get("command")) for input in inputs]
+        return any(re.match(rf"{re.escape(prefix)}(\s|$)", text) for prefix in listed(prefixes) for text in commands)
+    regex = as_str(rule.get("commandRegex"))
+    if not (pattern := f'\0"command":"(?:{regex})' if regex else as_str(rule.get("argsPattern"))):
+        return True
+    try:
+        return any(re.search(pattern, _as_gemini_writes(input)) for input in inputs) if inputs else None
+    except re.error:  # It is JavaScript's.
+        return None
+
+
+def _as_gemini_writes(input: Frame) -> str:
+    pairs = (f'\0"{key}":{json.dumps(input[key], ensure_ascii=False)}\0' for key in sorted(input))
+    return "{" + ",".join(pairs) + "}"
