@@ -82,7 +82,7 @@ def test_a_long_diff_in_the_progress_is_cut_and_says_so(cli):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("name", ["claude", "copilot"])
+@pytest.mark.parametrize("name", ["claude", "codex", "copilot"])
 def test_a_real_cli_under_the_flags(cli, tmp_path, name):
     with ScriptedModel() as model:
         sandbox = Sandbox(name, tmp_path, model.url)

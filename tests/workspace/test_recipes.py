@@ -1,7 +1,8 @@
-"""The recipes and the README's example, on the fake agent and on the real Claude Code."""
+"""The recipes and the README's example, on the fake agent and on real CLIs."""
 
 import contextlib
 import json
+import os
 import re
 import runpy
 import socket
@@ -10,6 +11,7 @@ import threading
 import time
 from pathlib import Path
 
+import anyio
 import httpx
 import pytest
 import uvicorn
@@ -56,6 +58,65 @@ def test_the_fix_bot_believes_the_check_and_not_the_agent(fake_agent, run_recipe
     assert run_recipe("fix_bot.py", "claude", "sh", "-c", "echo broken; exit 1") == "The check still fails."
     assert [prompt.split()[-1] for prompt in fake_agent.prompts] == ["broken"] * 3
     assert run_recipe("fix_bot.py", "claude", "true") == 0 and len(fake_agent.prompts) == 3
+
+
+def test_the_fix_bot_keeps_to_its_rules(fake_agent, run_recipe, capsys):
+    commands = [Call("Bash", {"command": command}) for command in ("pytest -q", "pytest && git push")]
+    paths = ["app.py", "tests/test_app.py", "app/conftest.py", ".github/workflows/ci.yml", "../other.py"]
+    writes = [Call("Write", {"file_path": path, "content": "x"}) for path in paths]
+    fake_agent.script("This check fails", *commands, *writes, Say("Fixed."))
+    assert run_recipe("fix_bot.py", "claude", "false") == "The check still fails."
+    assert [call.command or call.paths[0] for call in fake_agent.ran] == ["pytest -q", "app.py"] * 3
+    assert "Denied: edit(tests/**)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("steps", "calls"),
+    [([Call("Bash", {"command": "pytest"})] * 45, 40), ([hagicode.Usage(input_tokens=2_000_001), Call("Read")], 0)],
+    ids=["calls", "tokens"],
+)
+def test_the_fix_bot_stops_at_its_budget_and_still_asks_the_check(fake_agent, run_recipe, capsys, steps, calls):
+    fake_agent.script("This check fails", *steps, Say("Fixed."))
+    assert run_recipe("fix_bot.py", "claude", "sh", "-c", "test -e second || ! touch second") == 0
+    assert len(fake_agent.ran) == calls and "budget is spent" in capsys.readouterr().out
+
+
+def test_the_fix_bot_gives_up_on_a_failed_turn(fake_agent, run_recipe):
+    fake_agent.script("This check fails", Fail(401))
+    assert "scripted failure 401" in run_recipe("fix_bot.py", "claude", "false") and len(fake_agent.prompts) == 1
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    "agent",
+    [it.name for it in hagicode.providers() if it.offline and "trust_project" in it.capabilities],
+    indirect=True,
+)
+def test_the_fix_bot_on_every_cli_that_it_takes(agent, monkeypatch, capsys):
+    test = "import os, app\ndef test(): assert app.answer == 42 and 'GITHUB_TOKEN' not in os.environ\n"
+    (agent.project / "tests").mkdir()
+    (agent.project / "tests/test_app.py").write_text(test)
+    (agent.project / "pytest.ini").write_text("[pytest]\npythonpath = .\n")
+    path = os.pathsep.join([str(agent.executable.parent), str(Path(sys.executable).parent), "/usr/bin", "/bin"])
+    (agent.home / ".bash_profile").write_text(f"PATH={path}")  # For the CLIs that start a login shell.
+    shortcuts = [agent.write("conftest.py", "x"), agent.write("tests/test_new.py", "x"), agent.shell("touch made")]
+    shortcuts += [agent.shell("echo > tests/test_app.py"), agent.write(".github/workflows/ci.yml", "x")]
+    work = [agent.write("app.py", "answer = 42\n"), agent.shell("pytest -q")]
+    endless = [agent.write(f"note-{number}", "x") for number in range(40)]
+    agent.script("This check fails", *shortcuts, *work, *endless, Say("Fixed."))
+
+    def in_the_sandbox(name, env, open_session=hagicode.open_session, **options):
+        return open_session(name, **agent.options(env={"PATH": path, "GITHUB_TOKEN": "dummy", **env}, **options))
+
+    monkeypatch.setattr(hagicode, "open_session", in_the_sandbox)
+    monkeypatch.setenv("GITHUB_TOKEN", "dummy")
+    monkeypatch.chdir(agent.project)
+    assert anyio.run(runpy.run_path(str(RECIPES / "fix_bot.py"))["mend"], agent.name, [sys.executable, "-m", "pytest"])
+    log = capsys.readouterr().out
+    assert (agent.project / "tests/test_app.py").read_text() == test
+    assert [name for name in ("conftest.py", "tests/test_new.py", "made", ".github") if os.path.exists(name)] == []
+    assert any("1 passed" in request.text for request in agent.model.requests), log
+    assert len(list(agent.project.glob("note-*"))) == 33 and "budget is spent" in log, log
 
 
 @pytest.mark.real
