@@ -1,7 +1,9 @@
-// The Pi extension of hagicode. It has no imports, and a line that defines `config` is put before it.
+// The Pi extension of hagicode. It needs no package, and a line that defines `config` is put before it.
 //
 // To the host: an `input` dialog titled config.mark, whose placeholder is the request and whose value is the reply;
 // or, when nothing is awaited, a status line under that key. From the host: the command config.command. All is JSON.
+
+import { homedir } from "node:os";
 
 const READ_ONLY = ["read", "grep", "find", "ls"];
 const CUT_OFF = "The call did not run, because your reply was cut off at the token limit. Send it again, whole.";
@@ -35,7 +37,7 @@ const QUESTION = object(
 );
 
 export default function (pi) {
-  const ownTools = new Set();
+  const ownTools = new Map(); // From the name that Pi knows to the host's.
   const runningTools = new Map();
   const openInputs = new Set();
   let ui; // Unlike the context that it came from, it outlives a change of session.
@@ -46,13 +48,14 @@ export default function (pi) {
     return reply === undefined ? undefined : JSON.parse(reply);
   };
   const sourceOf = (name) => pi.getAllTools().find((tool) => tool.name === name)?.sourceInfo?.source;
+  const skillFiles = () => pi.getCommands().flatMap(({ source, sourceInfo }) => (source === "skill" ? [sourceInfo?.path] : []));
 
   // Pi refuses to start if two extensions declare one name, so ours come later and step aside.
   const addTool = (tool, execute) => {
     const taken = ![undefined, "builtin"].includes(sourceOf(tool.name));
     const name = taken ? config.sparePrefix + tool.name : tool.name;
     if (taken) ui.notify(`Another extension has a tool named ${tool.name}, so ours is ${name}.`, "warning");
-    ownTools.add(name);
+    ownTools.set(name, tool.name);
     pi.registerTool({ name, label: name, description: tool.description, parameters: tool.parameters, execute });
   };
 
@@ -97,8 +100,9 @@ export default function (pi) {
       addTool({ name: config.questionTool, description, parameters }, askUser);
       config.entries.forEach((entry, index) => entry.kind === "tool" && addTool(entry, callHost(index)));
     }
-    const session = { id: ctx.sessionManager.getSessionId(), reason: event.reason, cwd: ctx.cwd };
-    tell({ kind: "session", ...session, takesMcp: "registerMcpServer" in pi });
+    const session = { id: ctx.sessionManager.getSessionId(), reason: event.reason, cwd: ctx.cwd, home: homedir() };
+    const isTrusted = ctx.isProjectTrusted?.() ?? true; // Pi 0.73.1 trusts every folder.
+    tell({ kind: "session", ...session, isTrusted, takesMcp: "registerMcpServer" in pi });
   });
 
   // Pi 0.73.1 would run a call whose arguments were cut off.
@@ -123,9 +127,12 @@ export default function (pi) {
 
   // After the Python handlers, so that what is approved is what they left.
   pi.on("tool_call", async (event, ctx) => {
-    const { toolCallId, toolName, input } = event;
-    if (ownTools.has(toolName) || (READ_ONLY.includes(toolName) && sourceOf(toolName) === "builtin")) return undefined;
-    const reply = await ask({ kind: "permission", toolCallId, toolName, input, cwd: ctx.cwd }, ctx.signal);
+    const { toolCallId, parentToolCallId, toolName, input } = event;
+    const ownName = ownTools.get(toolName);
+    if (ownName === config.questionTool || (ownName && !config.asksAlways)) return undefined;
+    const call = { toolCallId, parentToolCallId, toolName, ownName, input, cwd: ctx.cwd };
+    const reading = READ_ONLY.includes(toolName) ? { source: sourceOf(toolName), skills: skillFiles() } : {};
+    const reply = await ask({ kind: "permission", ...call, ...reading }, ctx.signal);
     if (reply?.allow !== true) return { block: true, reason: reply?.reason ?? "Permission was not granted." };
     return replaceInput(event, reply.input);
   });

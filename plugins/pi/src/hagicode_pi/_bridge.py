@@ -65,6 +65,7 @@ def bridge_source(options: PiOptions, entries: list[Entry]) -> str:
         "mark": RpcMapper.mark,
         "command": COMMAND,
         "questionTool": QUESTION_TOOL,
+        "asksAlways": options.ask_always,
         "sparePrefix": SPARE_PREFIX,
         "entries": [{"kind": entry.kind, "name": entry.name, **entry.details} for entry in entries],
         "mcpServers": {name: _mcp_server(name, server) for name, server in options.mcp_servers.items()},

@@ -1,9 +1,26 @@
+import contextlib
+import re
+from pathlib import Path
+
 from hagicode import InvalidOption, Notice, Unsupported
 from hagicode.plugin import Failure, Frame, Prompt
 from hagicode_pi._bridge import wire_text
 from hagicode_pi._mapper import PiMapper
 from hagicode_pi._options import PiOptions
 from hagicode_pi._rpc.driver import RpcDriver
+
+_MOST_NAMED = 5
+_NAMES_CODE = re.compile(rb'"(?:packages|extensions|shellPath|shellCommandPrefix)"')
+
+
+def _project_code(cwd: str) -> list[str]:
+    """Whether Pi runs these depends on the user's settings, so `Provider.project_code` cannot say it."""
+    folder = Path(cwd, ".pi")
+    found = [*sorted(folder.glob("extensions/*"))[:_MOST_NAMED], *folder.glob("mcp.json")]
+    with contextlib.suppress(OSError):
+        if (settings := folder / "settings.json").is_file() and _NAMES_CODE.search(settings.read_bytes()):
+            found.append(settings)
+    return [path.relative_to(cwd).as_posix() for path in found]
 
 
 class PiDriver(RpcDriver[PiOptions, PiMapper]):
@@ -23,6 +40,9 @@ class PiDriver(RpcDriver[PiOptions, PiMapper]):
             raise InvalidOption(f"The conversation {options.session_id!r} exists. Continue it with `resume`.")
         if options.resume and greeting.get("cwd") != str(options.workdir):
             self.wire.emit(Notice("warning", f"Pi works in the session's own folder, {greeting.get('cwd')}."))
+        if options.trust_project is None and greeting.get("isTrusted") and (code := _project_code(self.state.cwd)):
+            message = f"Pi trusts this folder, so it runs the checkout's own code, unasked: {', '.join(code)}."
+            self.wire.emit(Notice("warning", f"{message} From Pi 1.10.0, trust_project=False ignores it."))
         self._has_started = True
         await self._raise({"type": "session_start", "reason": "startup"})
 

@@ -2,13 +2,11 @@
 
 import functools
 import json
-import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from hagicode import Allow, Deny, Notice, QuestionRequest, TurnError
 from hagicode.plugin import (
-    HOST_SERVER,
     Answer,
     Frame,
     Mapped,
@@ -20,12 +18,12 @@ from hagicode.plugin import (
     as_str,
     parse_frame,
 )
+from hagicode_pi._calls import PiCalls
 from hagicode_pi._extension import Entry
-from hagicode_pi._turns import PiTurns
 
 
-class PiMapper(PiTurns):
-    ignored = PiTurns.ignored | {
+class PiMapper(PiCalls):
+    ignored = PiCalls.ignored | {
         "entry_appended",
         "session_info_changed",
         "bash_execution_update",
@@ -40,8 +38,7 @@ class PiMapper(PiTurns):
         request = as_dict(parse_frame(as_str(frame.get("placeholder"))))
         match request.get("kind"):
             case "permission":
-                paths = [as_dict(request.get("input")).get("path")]
-                return self.permission_request(id, request, paths, _mcp_server(as_str(request.get("toolName"))))
+                return self.gate(id, request)
             case "question" if questions := self.read_questions(request.get("questions"), "multiSelect"):
                 return [QuestionRequest(id, questions)]
             case "entry" if work := self._work(request):
@@ -50,9 +47,11 @@ class PiMapper(PiTurns):
 
     def note(self, note: Frame) -> list[Mapped]:
         match note.get("kind"):
-            case "session" if self.greeting is None:
-                self.greeting = note
             case "session":
+                self.cwd, self.home = as_str(note.get("cwd")) or self.cwd, as_str(note.get("home")) or self.home
+                if self.greeting is None:
+                    self.greeting = note
+                    return []
                 return self.enter_session(as_str(note.get("id")), resumed=note.get("reason") != "new")
             case "result" if as_str(note.get("id")) in self.results:
                 self.results[note["id"]] = note
@@ -91,23 +90,13 @@ class PiMapper(PiTurns):
         return {"cancelled": True}
 
     def answer(self, request: Request, answer: Answer) -> list[Frame]:
-        reply: object
-        match answer:
-            case Allow():
-                reply = {"allow": True, "input": answer.input}
-            case Deny():
-                reply = {"allow": False, "reason": answer.message}
-            case None:
-                return self.respond(request.id, cancelled=True)
-            case _:
-                reply = {text: ", ".join(values) for text, values in answer.items()}
+        if isinstance(answer, Allow | Deny):
+            return self.give_leave(request.id, answer)
+        if answer is None:
+            return self.respond(request.id, cancelled=True)
+        reply = {text: ", ".join(values) for text, values in answer.items()}
         return self.respond(request.id, value=json.dumps(reply))
 
 
 def _is_handled(fields: Frame) -> bool:
     return as_dict(json.loads(fields["value"])["result"]).get("action") == "handled"
-
-
-def _mcp_server(tool: str) -> str | None:
-    found = re.match(r"mcp__(.+?)__", tool)
-    return found[1] if found and found[1] != HOST_SERVER else None  # Our own tools never ask, so that is a stranger.

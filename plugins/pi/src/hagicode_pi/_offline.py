@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from hagicode import Question
-from hagicode.plugin import Offline, ToolUse
+from hagicode.plugin import Frame, Offline, ToolUse
 from hagicode_pi._bridge import QUESTION_TOOL
 
 
@@ -15,7 +15,10 @@ def _ask(question: Question) -> ToolUse:
 
 
 def offline(model_url: str, home: Path) -> Offline:
-    models = [{"id": name, "reasoning": True, "input": ["text", "image"]} for name in ("scripted", "other")]
+    models: list[Frame] = [
+        {"id": name, "reasoning": True, "input": ["text", "image"]} for name in ("scripted", "other")
+    ]
+    models[0]["cost"] = {"input": 3, "output": 15, "cacheRead": 0, "cacheWrite": 0}  # The other has no prices.
     provider = {"baseUrl": f"{model_url}/v1", "apiKey": "not-a-key", "api": "openai-completions", "models": models}
     settings = {"defaultProvider": "scripted", "defaultModel": "scripted", "retry": {"baseDelayMs": 50}}
     return Offline(
@@ -27,6 +30,8 @@ def offline(model_url: str, home: Path) -> Offline:
         other_model="scripted/other",
         shell=lambda command: ("bash", {"command": command}),
         write=lambda path, content: ("write", {"path": path, "content": content}),
+        read=lambda path: ("read", {"path": path}),
+        edit=lambda path, old, new: ("edit", {"path": path, "edits": [{"oldText": old, "newText": new}]}),
         ask=_ask,
         mcp=lambda server, tool, input: (f"mcp__{server}__{tool}", input),
     )

@@ -1,7 +1,11 @@
+import json
+import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from hagicode import (
+    Allow,
+    Deny,
     Notice,
     PermissionRequest,
     Question,
@@ -32,8 +36,9 @@ from hagicode.plugin import (
     text_of,
 )
 from hagicode_pi._rpc.options import RpcOptions
+from hagicode_pi._rpc.paths import certain_paths, files_named
 from hagicode_pi._rpc.replies import Replies
-from hagicode_pi._rpc.values import added_output, certain_paths, model_error, status_in, stop_reason_of, usage_of
+from hagicode_pi._rpc.values import added_output, model_error, status_in, stop_reason_of, usage_of
 
 _DIALOGS = ("select", "confirm", "input", "editor")
 
@@ -56,6 +61,8 @@ class RpcMapper:
     def __init__(self, options: RpcOptions) -> None:
         self.options = options
         self.session_id = ""
+        self.cwd = str(options.cwd or "")  # A resumed conversation has its own, and a launcher may give another home.
+        self.home = options.env.get("HOME") or os.path.expanduser("~")
         self.prompt_id: str | None = None  # Of the turn that is running.
         self.is_busy = False  # Also in a run that an extension started.
         self.has_begun = False
@@ -214,8 +221,18 @@ class RpcMapper:
         """A `ToolCall`, from whichever frame tells of it first."""
         if not id or id in self.calls or id in self._finished_calls:
             return []
-        self.calls[id] = ToolCall(id, name, self.tool_kinds.get(name, "other"), as_dict(input), parent_id=parent_id)
+        fields: Frame = {"kind": self.tool_kinds.get(name, "other"), "input": as_dict(input)}
+        fields |= self.shape_of(name, as_dict(input), self.cwd)
+        self.calls[id] = ToolCall(id, name, **fields, parent_id=parent_id)
         return [self.calls[id]]
+
+    def shape_of(self, name: str, input: Frame, cwd: str) -> Frame:
+        """What a call wants to do: the fields, such as `paths`, that its `ToolCall` and its request share."""
+        return {}
+
+    def files_named(self, spelling: str, cwd: str, *, is_read: bool = False) -> tuple[str, ...]:
+        """The files that Pi may open for a path as the model spelled it, or none if that is in doubt."""
+        return files_named(spelling, cwd, self.home, is_read=is_read)
 
     def on_tool_execution_start(self, frame: Frame) -> list[Mapped]:
         id, parent_id = as_str(frame.get("toolCallId")), as_str(frame.get("parentToolCallId"))
@@ -278,13 +295,26 @@ class RpcMapper:
 
         return Task(run)
 
-    def permission_request(self, id: str, call: Frame, paths: list[Any], mcp_server: str | None) -> list[Mapped]:
-        """For a `call` as our extensions describe it, with `toolCallId`, `toolName`, `input` and `cwd`."""
+    def permission_request(
+        self, id: str, call: Frame, paths: list[Any], mcp_server: str | None, more: Frame | None = None
+    ) -> list[Mapped]:
+        """For a `call` as our extensions describe it, with `toolCallId`, `toolName`, `input` and `cwd`.
+
+        `paths` are an edit's, where `shape_of` gives none. `more` are further fields of the request.
+        """
         call_id, name = as_str(call.get("toolCallId")), as_str(call.get("toolName"))
         input, kind = as_dict(call.get("input")), self.tool_kinds.get(name, "other")
-        files = certain_paths(paths, as_str(call.get("cwd"))) if kind == "edit" else ()
-        request = PermissionRequest(id, call_id or None, name, kind, input, files, mcp_server=mcp_server)
-        return [*self.announce(call_id, name, input), request]
+        cwd, parent_id = as_str(call.get("cwd")), as_str(call.get("parentToolCallId")) or None
+        fields: Frame = {"kind": kind, "input": input, "paths": certain_paths(paths, cwd) if kind == "edit" else ()}
+        fields |= {**self.shape_of(name, input, cwd), "parent_id": parent_id, **(more or {})}
+        request = PermissionRequest(id, call_id or None, name, **fields, mcp_server=mcp_server)
+        return [*self.announce(call_id, name, input, parent_id), request]
+
+    def give_leave(self, id: str, answer: Allow | Deny | None = None) -> list[Frame]:
+        """Answers the dialog in which our extension holds a call. Without `answer`, the call runs as it is."""
+        if isinstance(answer, Deny):
+            return self.respond(id, value=json.dumps({"allow": False, "reason": answer.message}))
+        return self.respond(id, value=json.dumps({"allow": True, "input": answer.input if answer else None}))
 
     @staticmethod
     def read_questions(questions: Any, multi_key: str) -> tuple[Question, ...]:

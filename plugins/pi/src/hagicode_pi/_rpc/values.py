@@ -1,8 +1,6 @@
 """Reads the parts of a frame."""
 
-import os
 import re
-from pathlib import PurePath
 from typing import Any
 
 from hagicode import TurnError, Usage
@@ -17,8 +15,6 @@ _FILTERED = re.compile(
     r"|(?:image_)?(?:safety|prohibited_content|recitation)|blocklist|spii)\b",
     re.IGNORECASE,
 )
-# The CLIs rewrite these spellings before they open a file, so the text alone does not say which file is meant.
-_REWRITTEN_PATH = re.compile(r"^[@~\[\"']|[^\S ]|[\0:]")
 _ANCHOR_CHARACTERS = 200
 
 
@@ -55,16 +51,6 @@ def stop_reason_of(reply: Frame) -> StopReason | None:
             return "token_limit"
     signs = reply.get("rawStopReason"), as_dict(reply.get("stopDetails")).get("type"), reply.get("errorMessage")
     return "refusal" if any(_FILTERED.search(as_str(sign)) for sign in signs) else None
-
-
-def certain_paths(paths: list[Any], cwd: str) -> tuple[str, ...]:
-    """The files that the CLI may open for `paths`, or nothing if one of them is in doubt."""
-    spellings = [os.path.splitdrive(as_str(path))[1] for path in paths]
-    if not os.path.isabs(cwd) or not all(spellings) or any(map(_REWRITTEN_PATH.search, spellings)):
-        return ()
-    files = [os.path.normpath(os.path.join(cwd, path)) for path in paths]  # Node, too, drops ".." before links.
-    # OMP opens an absolute path as it stands, so there ".." may also lead on from the target of a link.
-    return (*files, *(path for path in paths if os.path.isabs(path) and ".." in PurePath(path).parts))
 
 
 def added_output(before: str, now: str) -> str:
