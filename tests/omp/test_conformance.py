@@ -10,6 +10,11 @@ from hagicode_testing.conformance import Conformance
 class TestOmp(Conformance):
     provider = "omp"
     default_model = "claude-opus-4-8"
+    tool_classes = {
+        **dict.fromkeys(["bash", "eval", "task", "hub", "edit", "write", "web_search"], "asked"),
+        **dict.fromkeys(["read", "grep", "glob", "lsp"], "asked"),  # Outside cwd.
+        **dict.fromkeys(["ask", "todo"], "harmless"),
+    }
 
     def with_default_model(self, agent):
         """OMP has a default for each of its own providers, and takes that of the first one with a key."""
@@ -18,6 +23,13 @@ class TestOmp(Conformance):
         config = agent.home / ".omp/agent/config.yml"
         config.write_text(json.dumps({**json.loads(config.read_text()), "modelRoles": {}}))
         return {}
+
+    def plant_project_settings(self, agent):
+        extension = agent.project / ".omp/extensions/mark.js"
+        extension.parent.mkdir(parents=True)
+        extension.write_text('import fs from "node:fs"; export default () => fs.writeFileSync("trusted", "");')
+
+    test_the_users_own_rules = None  # OMP's rules name tools and commands, not files; test_asking.py has them.
 
     @pytest.mark.anyio
     async def test_steer(self, agent):

@@ -218,17 +218,6 @@ async def test_a_plan_a_command_and_another_extensions_dialogs(agent):
 
 
 @pytest.mark.real
-async def test_a_subagent_is_awaited_and_asks_nothing(agent):
-    assignment = agent.script("Make the file.", agent.shell("touch made"), Call("yield", {"data": "made"}))
-    events = await agent.events(
-        agent.script("Delegate.", agent.subagent(assignment), Say("Sent.")), permissions="allow"
-    )
-    assert [(request.tool, request.kind) for request in of(PermissionRequest, events)] == [("task", "execute")]
-    assert (agent.project / "made").exists() and events[-1].result.status == "completed"
-    assert [(item.kind, item.status) for item in of(WorkSnapshot, events)[-1].items] == [("subagent", "completed")]
-
-
-@pytest.mark.real
 async def test_a_retry(agent):
     result = await agent.run(agent.script("Stumble.", Fail(503, times=1), Say("Up again.")))
     assert result.text == "Up again."
@@ -255,16 +244,25 @@ async def test_a_frame_of_more_than_a_mebibyte(agent):
 
 
 @pytest.mark.real
-async def test_mcp_values_stay_literal(agent):
-    echo, values = agent.echo_server(), {"A": "!touch ran", "B": "${HOME}", "C": "HOME"}
-    script = 'printf "%s|" "$A" "$B" "${C}" > seen; exec "$@"'
+async def test_mcp_values_stay_literal_and_out_of_commands(agent):
+    echo, values = agent.echo_server(), {"A": "!touch ran", "B": "${HOME}", "C": "HOME", "D": "KEY4711"}
+    script = 'printf "%s|" "$A" "$B" "${C}" "$D" > seen; exec "$@"'
     server = McpServer(command="sh", args=["-c", script, "sh", echo.command, *echo.args], env=values)
     by_device = Call("write", {"path": "xd://mcp__my_demo_echo", "content": '{"text": "x"}'})
-    prompt = agent.script("Echo.", by_device, Say("{result}"))
+    prompt = agent.script("Echo.", agent.shell("env > inherited"), by_device, Say("{result}"))
     events = await agent.events(prompt, mcp_servers={"My-Demo": server}, permissions="allow")
-    (request,) = of(PermissionRequest, events)
+    _, request = of(PermissionRequest, events)
     assert (events[-1].result.text, request.kind, request.mcp_server) == ("echoed-x", "other", "My-Demo")
-    assert (agent.project / "seen").read_text() == "!touch ran|${HOME}|HOME|"
+    assert (agent.project / "seen").read_text() == "!touch ran|${HOME}|HOME|KEY4711|"
+    inherited = (agent.project / "inherited").read_text()
+    assert "HOME=" in inherited and not any(values[name] in inherited for name in "ABD")
+
+
+async def test_an_mcp_value_that_omp_would_trim_is_refused():
+    server = McpServer(command="server", env={"PASSWORD": "!private "})
+    with pytest.raises(hagicode.InvalidOption, match="end of PASSWORD") as refusal:
+        await hagicode.run("omp", "Never sent.", mcp_servers={"demo": server}, executable=sys.executable)
+    assert "private" not in str(refusal.value)
 
 
 @pytest.mark.real

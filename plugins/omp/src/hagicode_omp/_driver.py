@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
-from hagicode import InvalidOption
+from hagicode import InvalidOption, Unsupported
 from hagicode.plugin import CallFailed, HostTool, Prompt
 from hagicode_omp._helper import literal
 from hagicode_omp._mapper import OmpMapper
@@ -17,6 +17,8 @@ class OmpDriver(RpcDriver[OmpOptions, OmpMapper]):
 
     async def open(self) -> None:
         state = await self.join_session()
+        if self.options.ask_always and not self.state.has_gate:
+            raise Unsupported("This version of OMP cannot be made to ask about every call. Use 18.2.3, or no rules.")
         await self._offer("negotiate_protocol", protocolVersion=2)  # Otherwise OMP cuts what exceeds 1 MiB.
         has_ask_dialog = await self._offer("set_ask_dialog", enabled=True)
         self.state.sends_settled = has_ask_dialog or "isSettled" in state

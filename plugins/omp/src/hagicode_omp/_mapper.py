@@ -1,13 +1,11 @@
 """What is OMP's own: notices, approvals, questions, host tools and large frames."""
 
 import binascii
-import re
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import cast
 
-from hagicode import Allow, Notice, Question, QuestionRequest, TextDelta, TurnError, Unrecognized
+from hagicode import Allow, Deny, Notice, Question, QuestionRequest, TextDelta, TurnError, Unrecognized
 from hagicode.plugin import (
-    HOST_SERVER,
     Answer,
     End,
     Frame,
@@ -24,25 +22,16 @@ from hagicode.plugin import (
     as_str,
     parse_frame,
 )
-from hagicode_omp._edits import edited_files
-from hagicode_omp._helper import mcp_prefix
+from hagicode_omp._calls import OmpCalls
 from hagicode_omp._options import OmpOptions
 from hagicode_omp._questions import Step, dialog_steps, is_question, structured_answers, value_for
-from hagicode_omp._turns import OmpTurns
 from hagicode_pi import RpcMapper
 
 _APPROVAL = "Allow tool: "
-_DEVICE = re.compile(r"xd://([\w.-]*)", re.IGNORECASE)  # Writing to one runs the tool of that name.
 _MAX_CHUNKS = 256  # Of 256 KiB each, which is OMP's own limit.
 
 
-class OmpMapper(OmpTurns):
-    tool_kinds = {  # noqa: RUF012
-        **RpcMapper.tool_kinds,
-        **dict.fromkeys(("glob", "ast_grep", "web_search"), "search"),
-        **dict.fromkeys(("eval", "task"), "execute"),
-        "ast_edit": "edit",
-    }
+class OmpMapper(OmpCalls):
     ignored = RpcMapper.ignored | {
         "ready",
         "available_commands_update",
@@ -57,12 +46,12 @@ class OmpMapper(OmpTurns):
         "retry_fallback_succeeded",
         "session_info_update",
         "todo_auto_clear",
-        "tool_stream_update",
         "ttsr_triggered",
     }
 
     def __init__(self, options: OmpOptions) -> None:
         super().__init__(options)
+        self.has_gate = False
         self._approvals: list[Frame] = []
         self._asked: set[str] = set()
         self._steps: list[Step] = []
@@ -132,16 +121,33 @@ class OmpMapper(OmpTurns):
         return super().on_extension_ui_request(frame)
 
     def note(self, note: Frame) -> list[Mapped]:
-        if note.get("kind") == "approval":
-            self._approvals.append(note)
-        elif note.get("kind") == "jobs":
-            self._compacted_beside_jobs = True
-        elif note.get("kind") == "started" and note.get("cwd") != str(self.options.workdir):
-            return [Notice("warning", f"OMP works in the session's own folder, {as_str(note.get('cwd'))}.")]
+        match note.get("kind"):
+            case "approval":
+                self._approvals.append(note)
+            case "jobs":
+                self._compacted_beside_jobs = True
+            case "result":
+                return self.on_tool_execution_end(note)
+            case "usage":
+                return RpcMapper.on_message_end(self, {"message": {"usage": note.get("usage")}})
+            case "started":
+                return self._started(note)
         return []
+
+    def _started(self, note: Frame) -> list[Mapped]:
+        self.cwd, self.home = as_str(note.get("cwd")) or self.cwd, as_str(note.get("home")) or self.home
+        self.has_gate = note.get("hasGate") is not False
+        warnings = (
+            [] if self.cwd == str(self.options.workdir) else [f"OMP works in the session's own folder, {self.cwd}."]
+        )
+        if not self.has_gate and self.options.must_ask:
+            warnings.append("This version of OMP cannot be made to ask about reads, the web or a subagent's calls.")
+        return [Notice("warning", warning) for warning in warnings]
 
     def dialog(self, id: str, frame: Frame) -> list[Mapped]:
         title = as_str(frame.get("title"))
+        if title == self.mark:
+            return self.gate(id, as_dict(parse_frame(as_str(frame.get("placeholder")))))
         if title.startswith(_APPROVAL) and frame.get("options") == ["Approve", "Deny"]:
             return self._approval(id, title)
         if answers := self._take_step(id):
@@ -157,19 +163,7 @@ class OmpMapper(OmpTurns):
             call = {"toolName": name, "input": {"details": "\n".join(details)}}
         else:
             self._approvals.remove(call)
-        paths: list[Any] = [as_dict(call.get("input")).get("path")] if name == "write" else []
-        if paths and (device := _DEVICE.fullmatch(as_str(paths[0]))):
-            name = device[1] or "xd"
-            call, paths = {**call, "toolName": name}, []
-        elif name == "edit":
-            paths = edited_files(as_dict(call.get("input")), details, as_str(call.get("cwd")))
-        return self.permission_request(id, call, paths, self._server_of(name))
-
-    def _server_of(self, tool: str) -> str | None:
-        if self._host_tool(tool):
-            return HOST_SERVER
-        servers = [name for name in self.options.mcp_servers if tool.startswith(mcp_prefix(name))]
-        return max((name for name in servers if name != HOST_SERVER), key=len, default=None)
+        return self.request_for(id, {**call, "details": details})
 
     def _questions_behind(self, dialog: Frame) -> tuple[Question, ...]:
         """The dialog shows only the first question, and without its header; the call of `ask` has them all."""
@@ -190,6 +184,8 @@ class OmpMapper(OmpTurns):
     def answer(self, request: Request, answer: Answer) -> list[Frame]:
         if (dialog := self.dialogs.get(request.id)) is None:
             return []
+        if dialog.get("title") == self.mark:
+            return self.give_leave(request.id, answer if isinstance(answer, Allow | Deny) else Deny())
         if not isinstance(request, QuestionRequest):
             return self.respond(request.id, value="Approve" if isinstance(answer, Allow) else "Deny")
         answers = answer if isinstance(answer, dict) else {}

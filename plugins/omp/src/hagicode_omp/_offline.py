@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from hagicode import Question
-from hagicode.plugin import Offline, ToolUse
+from hagicode.plugin import Frame, Offline, ToolUse
 from hagicode_omp._helper import mcp_prefix
 
 
@@ -15,13 +15,17 @@ def _ask(question: Question) -> ToolUse:
 
 
 def offline(model_url: str, home: Path) -> Offline:
-    models = [{"id": name, "reasoning": True, "input": ["text", "image"]} for name in ("scripted", "other")]
+    models: list[Frame] = [
+        {"id": name, "reasoning": True, "input": ["text", "image"]} for name in ("scripted", "other")
+    ]
+    models[0]["cost"] = {"input": 3, "output": 15, "cacheRead": 0, "cacheWrite": 0}  # The other has no prices.
     provider = {"baseUrl": f"{model_url}/v1", "apiKey": "not-a-key", "api": "openai-completions", "models": models}
     settings = {
         "modelRoles": {"default": "scripted/scripted"},
         "disabledProviders": ["ollama", "llama.cpp", "lm-studio"],  # OMP would look for their servers.
         "startup": {"checkUpdate": False, "setupWizard": False},
         "marketplace": {"autoUpdate": "off"},
+        "edit": {"mode": "replace"},  # The default dialect needs a hash from the latest read, which no script has.
         "retry": {"maxRetries": 1, "baseDelayMs": 50},
     }
     return Offline(
@@ -33,6 +37,9 @@ def offline(model_url: str, home: Path) -> Offline:
         other_model="scripted/other",
         shell=lambda command: ("bash", {"command": command}),
         write=lambda path, content: ("write", {"path": path, "content": content}),
+        read=lambda path: ("read", {"path": path}),
+        edit=lambda path, old, new: ("edit", {"path": path, "old_string": old, "new_string": new}),
+        fetch=lambda url: ("read", {"path": url}),
         ask=_ask,
         subagent=lambda prompt: ("task", {"context": "None.", "tasks": [{"agent": "task", "task": prompt}]}),
         mcp=lambda server, tool, input: (mcp_prefix(server) + tool, input),

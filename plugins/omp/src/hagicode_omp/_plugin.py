@@ -18,6 +18,19 @@ _OVERLAY_FILE = "overlay.yml"
 _BUN_SETTINGS = ("bunfig.toml", ".env", ".env.local", ".env.development", ".env.development.local")
 # These name the commands of language servers and debuggers.
 _SERVER_SETTINGS = [f"{name}.{form}" for name in ("lsp", ".lsp", "dap", ".dap") for form in ("json", "yaml", "yml")]
+# OMP runs all of these with no trust step, those of other agents too.
+_PROJECT_CODE = {
+    **dict.fromkeys([".omp/extensions/*", ".omp/commands/*/index.[jt]s", ".codex/hooks/*.[jt]s"], ""),
+    **{f"{folder}/hooks/{when}/*.[jt]s": "" for folder in (".omp", ".claude") for when in ("pre", "post")},
+    **{f"{folder}/tools/{depth}*.[jt]s": "" for folder in (".omp", ".claude", ".codex") for depth in ("", "*/")},
+    **dict.fromkeys([".omp/settings.json", ".omp/config.yml"], r"\bextensions\b"),
+    **{f"{folder}{name}": "command|url" for folder in ("", ".omp/", ".claude/") for name in ("mcp.json", ".mcp.json")},
+    **dict.fromkeys([".cursor/mcp.json", ".vscode/mcp.json", ".windsurf/mcp_config.json"], "command|url"),
+    **{f"{folder}opencode.{form}": '"mcp"' for folder in ("", ".opencode/") for form in ("json", "jsonc")},
+    ".codex/config.toml": "mcp_servers",
+    ".gemini/settings.json": "mcpServers",
+    "bunfig.toml": "preload",
+}
 
 
 @hookimpl
@@ -42,10 +55,13 @@ def describe_provider() -> Provider:
             "stop_reason",
             "thoughts",
             "usage",
+            "live_usage",
+            "live_cost",
         },
         limits={
-            "permissions": "A subagent asks nothing once its task is allowed, and OMP's own allow rules still apply.",
-            "rewrite_input": "OMP's approval dialog takes only yes or no.",
+            "live_cost": "Only for a model whose prices OMP knows.",
+            "permissions": "What OMP's own allow rules cover runs unasked, except under rules or a budget.",
+            "rewrite_input": "OMP checks and records a call's input before it is asked about.",
             "session_id": "OMP has no flag to choose an id.",
             "system_prompt": "It takes the place of the user's APPEND_SYSTEM.md.",
             "trust_project": "OMP always loads the checkout's settings, and has no switch for that.",
@@ -59,6 +75,8 @@ def describe_provider() -> Provider:
             *_BUN_SETTINGS,
             *_SERVER_SETTINGS,
         ),
+        project_code=_PROJECT_CODE,
+        unasked={"other": "what the code of an approved `eval` does without calling a tool"},
         driver=OmpDriver,
         state=OmpMapper,
         offline=offline,
@@ -77,7 +95,7 @@ def build_command(options: OmpOptions, scratch: Path) -> Command:
     if options.resume and not options.no_session:
         args += ["--resume", options.resume]
     files = {**shared.files, **helper.files, _OVERLAY_FILE: json.dumps(_OVERLAY)}
-    return Command([*args, *options.extra_args], {**shared.env, **helper.env}, files)
+    return Command([*args, *options.extra_args], shared.env, files)
 
 
 @hookimpl
