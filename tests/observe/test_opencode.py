@@ -89,6 +89,11 @@ def test_the_answer_follows_the_last_call(rows):
     assert opencode.screen_answer(on_screen(f"First.\n{rows}\nHi.")) is None
 
 
+@pytest.mark.parametrize("text", ["Plan:\n\n-\n-", "\n\n- Ship it", "Plan:\n\n"])
+def test_a_screen_that_is_half_drawn_gives_no_answer(text):
+    assert opencode.screen_answer(on_screen(text)) is None
+
+
 def test_a_side_panel_is_no_part_of_the_answer():
     rows = (PROMPT + "     你好" + SUMMARY + IDLE).split("\n")
     wide = "\n".join(row.ljust(64 if "你" in row else 66) + "Context" for row in rows)

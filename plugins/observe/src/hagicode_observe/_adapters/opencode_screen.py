@@ -31,6 +31,8 @@ _FORMS = (
     r"▣  \S.* · .*",
 )
 _INTERFACE = re.compile(rf"(?:(?>(?:{'|'.join(_FORMS)})\n))+")
+# Text is drawn a moment after the room for it, and after a list's marks.
+_HALF_DRAWN = re.compile(r"\A\n\n|\n\n\Z|^ *(?:-|\d+\.)$", re.MULTILINE)
 
 
 def read_rows(rows: Sequence[str]) -> Reading | None:
@@ -46,7 +48,7 @@ def read_rows(rows: Sequence[str]) -> Reading | None:
     above = _without_blank_end(_conversation(rows[: footer + 1]))
     if not above or not re.match(_SUMMARY, above[-1]):
         return Reading(State.READY, confidence="medium")
-    return _read_turn(_without_blank_end(above[:-1]), above[-1])
+    return _read_turn(above[:-1], above[-1])
 
 
 def _without_blank_end(rows: Sequence[str]) -> Sequence[str]:
@@ -74,9 +76,9 @@ def _read_turn(rows: Sequence[str], summary: str) -> Reading:
         return layout.ended("interrupted")
     barred = layout.last_match(_BARRED, rows)
     if not re.search(_DURATION, summary):  # 1.x: an error behind a bar, or else a call that was refused.
-        if barred < len(rows) - 1:
+        if any(rows[barred + 1 :]):
             return layout.ended("interrupted")
-        block = rows[layout.last_match(rf"(?!{_BARRED})", rows) + 1 :]
+        block = rows[layout.last_match(rf"(?!{_BARRED})", rows[: barred + 1]) + 1 :]
         return layout.ended("turn_failed", message=" ".join(" ".join(block).replace("┃", "").split()))
     turn = rows[barred + 1 :]
     paragraphs = [list(group) for has_text, group in itertools.groupby(turn, bool) if has_text]
@@ -95,4 +97,5 @@ def _answer(turn: Sequence[str], *, has_its_start: bool) -> str | None:
         ends_there = not any(turn[last + 1 : last + 2])
         if not ends_there or not _INTERFACE.fullmatch("".join(f"{row.strip()}\n" for row in paragraph)):
             return None
-    return textwrap.dedent("\n".join(turn[last + 1 :])).strip() or None
+    text = textwrap.dedent("\n".join(turn[last + 1 :]))
+    return None if _HALF_DRAWN.search(text) else text.strip() or None
