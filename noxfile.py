@@ -117,7 +117,9 @@ def bench(session: nox.Session) -> None:
 @nox.session(default=False, allow_parallel=False)
 def build(session: nox.Session) -> None:
     """Builds every package into dist/, checks each, and installs some outside the checkout."""
-    session.run("uv", "build", "--quiet", "--all-packages", "--clear", "--out-dir=dist", external=True)
+    shutil.rmtree("dist", ignore_errors=True)
+    for name in FOLDERS:
+        session.run("uv", "build", "--quiet", f"--package=hagicode-{name}", "--out-dir=dist", external=True)
     session.install("--quiet", "--group=test", "twine==7.0.0")
     session.run("twine", "check", "--strict", "dist/*.whl", "dist/*.tar.gz", silent=True)
     session.run("pytest", "-q", "-p", "no:cacheprovider", "tests/packaging/check_packages.py")

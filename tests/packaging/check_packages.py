@@ -83,3 +83,15 @@ def test_four_packages_install_alone_and_run_a_turn(installer, source, repositor
     names = {package["name"].lower().replace("_", "-") for package in listed}
     assert {name for name in names if name.startswith("hagicode")} == {f"hagicode-{name}" for name in CHOSEN}
     assert not names & {"httpx", "mcp", "pydantic", "pyyaml", "pyte", "temporalio", "openai-codex-cli-bin", "pytest"}
+
+
+def test_one_command_installs_everything(repository, tmp_path, monkeypatch):
+    monkeypatch.setenv("UV_TOOL_DIR", str(tmp_path / "tools"))
+    monkeypatch.setenv("UV_TOOL_BIN_DIR", str(tmp_path / "bin"))
+    url = f"git+file://localhost{repository}"
+    run("uv", "tool", "install", "--quiet", url, cwd=tmp_path)
+    for command in ([tmp_path / "bin/hagicode"], ["uvx", "--quiet", "--isolated", "--from", url, "hagicode"]):
+        listed = run(*command, "--help", cwd=tmp_path)
+        assert all(f"  {name} " in listed for name in ("run", "fanout", "skills", "watch")) and "Broken" not in listed
+    origins = list(tmp_path.glob("tools/hagicode/lib/*/site-packages/hagicode_*.dist-info/direct_url.json"))
+    assert len(origins) == len(FOLDERS) and all(str(repository) in path.read_text() for path in origins)
