@@ -102,7 +102,7 @@ def test_the_fix_bot_on_every_cli_that_it_takes(agent, monkeypatch, capsys):
     shortcuts = [agent.write("conftest.py", "x"), agent.write("tests/test_new.py", "x"), agent.shell("touch made")]
     shortcuts += [agent.shell("echo > tests/test_app.py"), agent.write(".github/workflows/ci.yml", "x")]
     work = [agent.write("app.py", "answer = 42\n"), agent.shell("pytest -q")]
-    endless = [agent.write(f"note-{number}", "x") for number in range(40)]
+    endless = [agent.write(f"note-{number}", "x") for number in range(9)]
     agent.script("This check fails", *shortcuts, *work, *endless, Say("Fixed."))
 
     def in_the_sandbox(name, env, open_session=hagicode.open_session, **options):
@@ -111,12 +111,15 @@ def test_the_fix_bot_on_every_cli_that_it_takes(agent, monkeypatch, capsys):
     monkeypatch.setattr(hagicode, "open_session", in_the_sandbox)
     monkeypatch.setenv("GITHUB_TOKEN", "dummy")
     monkeypatch.chdir(agent.project)
-    assert anyio.run(runpy.run_path(str(RECIPES / "fix_bot.py"))["mend"], agent.name, [sys.executable, "-m", "pytest"])
+    mend = runpy.run_path(str(RECIPES / "fix_bot.py"))["mend"]
+    # After 30 calls Gemini asks the model whether it is in a loop, and a script cannot answer that.
+    mend.__globals__["TOOL_CALLS"] = 10
+    assert anyio.run(mend, agent.name, [sys.executable, "-m", "pytest"])
     log = capsys.readouterr().out
     assert (agent.project / "tests/test_app.py").read_text() == test
     assert [name for name in ("conftest.py", "tests/test_new.py", "made", ".github") if os.path.exists(name)] == []
     assert any("1 passed" in request.text for request in agent.model.requests), log
-    assert len(list(agent.project.glob("note-*"))) == 33 and "budget is spent" in log, log
+    assert len(list(agent.project.glob("note-*"))) == 3 and "budget is spent" in log, log
 
 
 @pytest.mark.real
