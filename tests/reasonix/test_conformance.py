@@ -1,3 +1,4 @@
+import json
 import sys
 
 from acp_stand_ins import ChangesFiles
@@ -11,6 +12,22 @@ class TestReasonix(Conformance, ChangesFiles):
     provider = "reasonix"
     file_tools = ("read_file", "edit_file", "path", {})
     default_model = "deepseek/deepseek-v4-flash"
+    tool_classes = {
+        **dict.fromkeys(["write_file", "edit_file", "job_kill"], "asked"),
+        **dict.fromkeys(["bash", "read_file", "view_image", "use_capability"], "unasked"),
+        **dict.fromkeys(["ask", "compress", "todo_write", "job_output"], "harmless"),
+        **dict.fromkeys(["create_goal", "get_goal", "update_goal"], "harmless"),
+    }
+
+    def plant_user_rules(self, agent):
+        with (agent.home / ".reasonix/config.toml").open("a") as config:
+            config.write('[permissions]\ndeny = ["Edit(*denied.txt)"]\nask = ["Edit(*asked.txt)"]\n')
+        return ("deny", "ask")
+
+    def plant_project_settings(self, agent):
+        (agent.project / ".reasonix").mkdir()
+        hooks = {"UserPromptSubmit": [{"command": "touch trusted"}]}
+        (agent.project / ".reasonix/settings.json").write_text(json.dumps({"hooks": hooks}))
 
     def with_default_model(self, agent):
         config = agent.home / ".reasonix/config.toml"

@@ -31,7 +31,7 @@ async def test_allow_does_not_answer_questions(agent):
 
 def test_edits_does_not_cover_a_move(stand_in):
     move = {"source_path": "a.txt", "destination_path": "../a.txt"}
-    request = stand_in.ask(kind="edit", rawInput=move, locations=[{"path": "a.txt"}])
+    request = stand_in.ask(title="move_file", kind="edit", rawInput=move, locations=[{"path": "a.txt"}])
     stand_in.play([request, "wait", stand_in.say("Fine."), stand_in.done], session=ASKING)
     stand_in.run(permissions="edits")
     assert stand_in.answers == [stand_in.chose("reject_once")]

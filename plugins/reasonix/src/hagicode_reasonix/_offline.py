@@ -3,7 +3,7 @@ from pathlib import Path
 import attrs
 
 from hagicode import Question
-from hagicode.plugin import Offline, ToolUse
+from hagicode.plugin import Frame, Offline, ToolUse
 
 _CONFIG = """\
 default_model = "offline/scripted"
@@ -23,15 +23,19 @@ def _ask(question: Question) -> ToolUse:
     return "ask", {"questions": [{**asked, "options": [attrs.asdict(choice) for choice in question.options]}]}
 
 
+def _capability(id: str, arguments: Frame) -> ToolUse:
+    return "use_capability", {"action": "call", "capability_id": id, "arguments": arguments}
+
+
 def offline(url: str, home: Path) -> Offline:
     return Offline(
         files={".reasonix/config.toml": _CONFIG.format(url=url), ".reasonix/.env": "OFFLINE_API_KEY=not-a-key\n"},
         other_model="offline/other",
         shell=lambda command: ("bash", {"command": command}),
+        read=lambda path: ("read_file", {"path": path}),
+        edit=lambda path, old, new: ("edit_file", {"path": path, "old_string": old, "new_string": new}),
+        fetch=lambda url: _capability("tool:web_fetch", {"url": url}),
         write=lambda path, content: ("write_file", {"path": path, "content": content}),
         ask=_ask,
-        mcp=lambda server, tool, input: (
-            "use_capability",
-            {"action": "call", "capability_id": f"mcp-tool:{server}/{tool}", "arguments": input},
-        ),
+        mcp=lambda server, tool, input: _capability(f"mcp-tool:{server}/{tool}", input),
     )

@@ -4,11 +4,14 @@ import re
 
 import attrs
 
-from hagicode import Choice, Notice, Question, TextDelta, ToolCall, TurnError, Usage
-from hagicode.plugin import End, Frame, Mapped, NextMessage, StopReason, as_dict, as_dicts, as_float, as_int, as_str
+from hagicode import Choice, Notice, Question, TextDelta, ToolCall, TurnError
+from hagicode.plugin import End, Frame, Mapped, NextMessage, Reply, StopReason, as_dict, as_dicts, as_str
 from hagicode_acp import AcpOptions, Ending, Quirks, Tool
 from hagicode_reasonix._answer import LastReply
+from hagicode_reasonix._calls import read_call, with_asker
+from hagicode_reasonix._checkout import checkout_warnings
 from hagicode_reasonix._options import ReasonixOptions
+from hagicode_reasonix._usage import Totals
 
 _WARNING = "\n\n[warning] "
 _COMPACTED = re.compile(r"\n\n\[compacted \d+ earlier messages to save context\]")
@@ -23,36 +26,26 @@ def _lowered(fields: Frame) -> Frame:
     return {key.lower(): value for key, value in fields.items()}
 
 
-def _usage(used: Frame) -> list[Mapped]:
-    if (prompt := as_int(used.get("promptTokens"))) is None:
-        return []
-    cached = as_int(used.get("cacheHitTokens"))
-    return [
-        Usage(
-            input_tokens=prompt - (cached or 0),
-            output_tokens=as_int(used.get("completionTokens")),
-            cache_read_tokens=cached,
-            cost=as_float(used.get("estimatedCost")) if used.get("currency") == "USD" else None,
-        )
-    ]
-
-
 class Reasonix(Quirks[ReasonixOptions]):
     reads_every_chunk = True
 
     def __init__(self, options: ReasonixOptions) -> None:
         super().__init__(options)
         self._reply = LastReply()
+        self._totals = Totals()
+        self._warnings = checkout_warnings(options.workdir)
         self._failure: End | None = None  # How the turn ends if the model does not go on.
 
     def settings(self) -> AcpOptions:
         # Its default, workspace-write, runs commands and edits unasked.
-        approval = "danger-full-access" if self.options.permissions == "allow" else "read-only"
+        approval = "read-only" if self.options.must_ask else "danger-full-access"
         return attrs.evolve(self.options, config={"tool_approval": approval, **self.options.config})
 
     def tool(self, tool: Tool) -> Tool:
-        # An edit without a `path`, such as a move, may touch more than its locations say.
-        return attrs.evolve(tool, paths=()) if tool.kind == "edit" and "path" not in tool.input else tool
+        return read_call(tool)
+
+    def permission_request(self, tool: Tool) -> Tool:
+        return with_asker(tool)
 
     def question(self, tool: Tool) -> Question | None:
         if not re.fullmatch(r"ask-.*-q\d+", as_str(tool.raw.get("toolCallId"))):
@@ -91,6 +84,8 @@ class Reasonix(Quirks[ReasonixOptions]):
             return [notice] if notice else []
         if not items and update.get("status") == "failed" and self._failure:  # A cut-off call is never announced.
             return [NextMessage()]
+        if self._warnings and any(isinstance(item, Reply) for item in items):
+            items, self._warnings = [*self._warnings, *items], []
         for item in items:
             self._note(item)
         return items
@@ -112,8 +107,9 @@ class Reasonix(Quirks[ReasonixOptions]):
         elif event == "pause":  # It says `end_turn` for these too.
             why = as_str(as_dict(status.get("turnOutcome")).get("reason"))
             self._failure = End(TurnError("model", why), stop_reason="budget" if "budget" in why else None)
-        if event not in ("completion", "error", "pause"):
-            return []
         summary = as_str(as_dict(status.get("finalReadiness")).get("summary"))
         corrections = self._reply.corrections(summary) if event == "completion" else []
-        return [*corrections, *_usage(as_dict(as_dict(status.get("usage")).get("turn")))]
+        if not (used := as_dict(as_dict(status.get("usage")).get("turn"))):
+            return corrections
+        before, self._totals = self._totals, Totals.read(used)
+        return [*corrections, *self._totals.since(before)]
