@@ -19,6 +19,7 @@ BUDGET = {"tool_calls": 4}
 SECRET = "the-private-words"
 SMOKE = {"claude-code", "opencode"}
 REPORTS_LATE = {"codex"}  # A reply's usage comes only after its tool calls have run.
+UNTOLD = {"deepagents", "gemini"}  # A refusal over ACP has no words, so the model does not learn the rule.
 TOOLS_OF_OPENCODE_1 = {
     "shell": lambda command: ("bash", {"command": command}),
     "read": lambda path: ("read", {"filePath": path}),
@@ -67,6 +68,11 @@ async def play(cli, session, *calls):
 
 @on_every_cli(smoke=SMOKE)
 async def test_one_rule_list_and_budget(cli):
+    if {"run", "edit"} & set(cli.provider.never_asks):
+        for options in ({"rules": RULES}, {"budget": BUDGET}):
+            with pytest.raises(Unsupported, match="never asks"):
+                await cli.run("Go.", **options)
+        return
     asked = []
 
     def refuse(request):
@@ -84,7 +90,7 @@ async def test_one_rule_list_and_budget(cli):
         ]:
             events = await play(cli, session, call)
             assert rule in [resolved.reason for resolved in of(RequestResolved, events)]
-            assert model_saw(cli, rule)
+            assert model_saw(cli, rule) is (cli.name not in UNTOLD)
         assert made(cli, "first", "forbidden", "src/deps.lock") == [] and asked == []
 
         await play(cli, session, cli.write("src/migrations/1.sql", "x"))
@@ -97,7 +103,7 @@ async def test_one_rule_list_and_budget(cli):
 
 
 @on_every_cli()
-async def test_deny_rules_beat_allow_or_are_unsupported(cli):
+async def test_deny_rules_beat_allow_or_are_unsupported(cli, line):
     cases = {
         "run": ("run(touch *)", cli.offline.shell and cli.shell("touch made")),
         "edit": ("edit(made)", cli.offline.write and cli.write("made", "x")),
@@ -109,6 +115,10 @@ async def test_deny_rules_beat_allow_or_are_unsupported(cli):
         with pytest.raises(Unsupported, match="never asks"):
             await cli.run("Go.", rules={"deny": [cases.pop(action)[0]]})
     options = {"permissions": "allow", "mcp_servers": {"demo": cli.echo_server()}}
+    if cli.name == "gemini":  # It takes MCP servers only in a trusted folder.
+        options["trust_project"] = True
+    if line == "pi-old":  # It has no MCP client.
+        del options["mcp_servers"], cases["mcp"]
     async with cli.session(rules={"deny": [rule for rule, _ in cases.values()]}, **options) as session:
         turns = {rule: await play(cli, session, call) for rule, call in cases.values() if call}
         await play(cli, session, cli.write("free", "x"))
