@@ -114,20 +114,25 @@ async def test_a_client_sends_no_other_option_of_a_plugin(repo):
 
 
 async def test_a_limit_that_the_provider_cannot_keep_is_refused(turn, monkeypatch, tmp_path):
-    import scribe_provider
-
-    monkeypatch.setattr(scribe_provider, "CAPABILITIES", {"permissions"})
+    monkeypatch.setenv("SCRIBE_LACKS", "live_cost trust_project")
     with pytest.raises(hagicode.Unsupported, match="budget of `cost`"):
         Policy(agents={"scribe": {}}, budget={"cost": 1})
     report = (await turn("pass", repository=str(tmp_path / "none"), trust_project=False)).report
     assert report.error_kind == "refused" and "does not support `trust_project`" in report.error
 
 
-def test_a_bad_limit_stops_the_workers_start(command):
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["-a", "scribe", "--deny", "rm"], "Error: The rule deny[0], 'rm'"),
+        (["-a", "scribe", "--max-cost", "1"], "Error: scribe does not support a budget of `cost`"),
+        (["--max-cost", "1"], "Not serving scribe: scribe does not support a budget of `cost`"),
+    ],
+)
+def test_a_worker_serves_no_agent_without_its_limits(command, monkeypatch, flags, message):
+    monkeypatch.setenv("SCRIBE_LACKS", "live_cost")
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{not_listening.getsockname()[1]}"
-        done = command.run("worker", "--temporal", address, "-a", "scribe", "--deny", "rm")
-    assert done.returncode == 2 and "deny[0], 'rm'" in done.stderr
-    with pytest.raises(hagicode.InvalidOption, match="above 0"):
-        Policy(agents={"scribe": {"budget": {"cost": 0}}})
+        done = command.run("worker", "--temporal", address, *flags)
+    assert done.returncode == 2 and message in done.stderr

@@ -1,5 +1,6 @@
 """The provider for scribe_cli.py."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def describe_provider():
         name="scribe",
         aliases=["clerk"],
         executables=[sys.executable],
-        capabilities=CAPABILITIES,
+        capabilities=CAPABILITIES - set(os.environ.get("SCRIBE_LACKS", "").split()),
         driver=ScribeDriver,
     )
 
