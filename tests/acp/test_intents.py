@@ -109,3 +109,15 @@ def test_what_the_user_forbids_is_refused_even_under_allow(stand_in):
     assert [event.type for event in events] == ["tool.call", "notice", "tool.completed"]
     assert "deny this call of sh" in events[1].message and events[2].is_error
     assert stand_in.answers == [stand_in.chose("reject_once")]
+
+
+def test_rules_on_an_unknown_agent_hold_for_what_it_asks_and_warn_of_the_rest(stand_in):
+    stand_in.play(
+        [stand_in.ask(kind="execute", rawInput={"command": "rm a"}), "wait", stand_in.say("No."), stand_in.done]
+    )
+    with stand_in.session(permissions="allow", rules={"deny": ["run(rm)"]}) as session, session.stream("Go.") as turn:
+        events = list(turn)
+    assert stand_in.answers == [stand_in.chose("reject_once")]
+    assert any("which calls it runs unasked" in event.message for event in events if event.type == "notice")
+    with pytest.raises(hagicode.Unsupported, match="`tokens`"):
+        stand_in.run(budget={"tokens": 100})

@@ -38,6 +38,25 @@ async def test_a_key_and_a_login_method(agent):
 
 
 @pytest.mark.anyio
+async def test_a_key_given_with_the_login_stays_from_commands(agent):
+    options = {"auth_method": "gemini-api-key", "auth_info": {"api-key": "a-key-of-my-own"}}
+    prompt = agent.script("Show it.", agent.shell("env > seen"), Say("Shown."))
+    assert (await agent.run(prompt, env={"GEMINI_API_KEY": None}, permissions="allow", **options)).text == "Shown."
+    if agent.is_real:
+        assert agent.model.requests[-1].headers["x-goog-api-key"] == "a-key-of-my-own"
+        assert "a-key-of-my-own" not in (agent.project / "seen").read_text()
+
+
+@pytest.mark.anyio
+@pytest.mark.real
+@pytest.mark.parametrize("trust", [False, True])
+async def test_instructions_need_a_trusted_folder(agent, trust):
+    (agent.project / "GEMINI.md").write_text("the-checkouts-words")
+    await agent.run("Hello.", trust_project=trust)
+    assert ("the-checkouts-words" in str(agent.model.requests[-1].body)) is trust
+
+
+@pytest.mark.anyio
 async def test_it_asks_even_where_the_users_settings_say_not_to(agent):
     path = agent.home / ".gemini/settings.json"
     settings = json.loads(path.read_text())

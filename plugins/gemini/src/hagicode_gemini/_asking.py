@@ -17,6 +17,7 @@ _PLAIN_WORDS = re.compile(r"[\w ./,:=@+-]+")
 # Some of those that Gemini runs unasked while their arguments stay in the folder.
 _SAFE_PROGRAMS = {"cat", "cut", "echo", "grep", "head", "ls", "nl", "pwd", "stat", "tail", "wc", "which", "whoami"}
 _OPERATORS = "();|&`\n"
+_REDIRECTION = re.compile(r"(?<!\\)[<>]&|(?<![&|])&>")  # Its `&` begins no command.
 _LONGEST_SPLIT = 20_000
 
 
@@ -41,7 +42,8 @@ def with_asker(tool: Tool, mode: str, options: AcpOptions, rules: UserRules) -> 
 
 
 def _commands_in(line: str) -> Iterator[str]:
-    lexer = shlex.shlex(line[:_LONGEST_SPLIT], posix=True, punctuation_chars=_OPERATORS)
+    line = _REDIRECTION.sub(">", line[:_LONGEST_SPLIT])
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=_OPERATORS)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     words: list[str] = []
     try:
@@ -68,7 +70,8 @@ def _is_plain(command: str, tool: Tool, folder: Path) -> bool:
 
 def _is_safe(command: str, tool: Tool, folder: Path) -> bool:
     program, *args = command.split() or [""]
-    are_simple = all(re.fullmatch(r"-[^-f/=]*|[^-].*", arg) and ".." not in arg for arg in args)
+    # `-f` names a file, and `-R` and `-L` follow links.
+    are_simple = all(re.fullmatch(r"-[^-fRL/=]*|[^-].*", arg) and ".." not in arg for arg in args)
     return program in _SAFE_PROGRAMS and are_simple and all(_is_inside(arg, tool, folder) for arg in args)
 
 

@@ -17,6 +17,7 @@ __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 
 _DEBUG_LOG = "GEMINI_DEBUG_LOG_FILE"
 _ENDPOINT = "GOOGLE_GEMINI_BASE_URL"
+_LOGINS_BY_KEY = ("gemini-api-key", "gateway")
 
 
 @hookimpl
@@ -29,7 +30,8 @@ def describe_provider() -> Provider:
         options=GeminiOptions,
         capabilities={"trust_project", "images", "interpret", "usage", "live_usage"},
         limits={
-            "permissions": "What the user's own rules allow runs unasked, as do commands that Gemini deems safe. "
+            "permissions": "What the user's own rules allow runs unasked, as do commands that Gemini deems safe, "
+            "of which `grep -R` reads through a link that leaves the folder. "
             "A `Deny` message does not reach the model.",
             "live_cost": "Gemini reports no cost.",
             "mcp_servers": "They need `trust_project=True`.",
@@ -39,7 +41,10 @@ def describe_provider() -> Provider:
             "stop_reason": "Gemini gives no sign that a reply with some text was cut off or filtered.",
         },
         install=Install("npm", ["@google/gemini-cli@0.72.0"], "0.72.0"),
-        unasked={"mcp": "the tools of servers that the user's settings mark with `trust`"},
+        unasked={
+            "edit": "writing a plan into its own folder, in the mode plan",
+            "mcp": "the tools of servers that the user's settings mark with `trust`",
+        },
         settings_paths=[".gemini", ".env"],
         maps_stderr=True,
         offline=offline,
@@ -47,18 +52,31 @@ def describe_provider() -> Provider:
     return over_acp(provider, Gemini)
 
 
+def _key_variables(options: GeminiOptions, settings: Settings) -> dict[str, str]:
+    if not options.auth_token:
+        return {}
+    login = settings.get("security.auth.selectedType")
+    if login and login not in _LOGINS_BY_KEY and not options.auth_method:
+        raise Unsupported(
+            f"Gemini's settings choose the login {login!r}, which it would use in place of `auth_token`. Set "
+            "GEMINI_CLI_HOME in `env` to another folder, or pass auth_method='gemini-api-key' to replace that login."
+        )
+    # A variable that is set, even to nothing, is not taken from a `.env` file.
+    return {"GEMINI_API_KEY": options.auth_token, _ENDPOINT: settings.env.get(_ENDPOINT, "")}
+
+
 @hookimpl
 def build_command(options: GeminiOptions, scratch: Path) -> Command:
     refuse_flags(options.extra_args, dict.fromkeys(["--yolo", "-y", "--approval-mode"], "use `permissions` or `mode`"))
+    if options.ask_always:
+        refuse_flags(options.extra_args, dict.fromkeys(["--allowed-tools", "--allowedTools"], "use an `allow` rule"))
     if options.mcp_servers and not options.trust_project:
         raise Unsupported(
             "Gemini drops `mcp_servers` and `tools` in a folder that it does not trust. "
             "Pass `trust_project=True` if the folder's own hooks and settings may run too."
         )
     settings = Settings(options)
-    env = {}
-    if options.auth_token:  # A variable that is set, even to nothing, is not taken from a `.env` file.
-        env = {"GEMINI_API_KEY": options.auth_token, _ENDPOINT: settings.env.get(_ENDPOINT, "")}
+    env = _key_variables(options, settings)
     if options.trust_project is not None:
         env["GEMINI_CLI_TRUST_WORKSPACE"] = str(options.trust_project).lower()
     if options.mcp_servers and os.name == "posix" and _DEBUG_LOG not in {*settings.env, *options.env}:

@@ -14,8 +14,9 @@ from hagicode_gemini._user_rules import SHELL, UserRules, listed, rules_in
 FOLDER = "policies"
 READING_TOOLS = ("read_file", "read_many_files", "list_directory", "glob", "grep_search")
 _REACHING_OUT = ("google_web_search", "read_mcp_resource", "list_mcp_resources")
+_MODES = ("default", "autoEdit", "plan")
 # Asking about a subagent refuses it. Its own calls could not be put to a client.
-_READING_SUBAGENT = "codebase_investigator"
+_READING_SUBAGENTS = ("codebase_investigator", "cli_help")
 # A rule with a pattern also covers the commands that Gemini deems safe.
 _ANY_INPUT = {"argsPattern": "^[{]"}
 
@@ -35,11 +36,13 @@ def _asking(rule: Frame) -> Frame:
 
 
 def _lowest_rules(options: Options, user: UserRules) -> Iterator[Frame]:
-    for tool in (*_REACHING_OUT, *((*READING_TOOLS, SHELL, _READING_SUBAGENT) if options.ask_always else ())):
+    for name in user.allowed_names:  # It may be a subagent's, which would wait for ever if it had to ask.
+        yield {"toolName": _REACHING_OUT, "subagent": name, "decision": "deny", "priority": 0, "modes": _MODES}
+    for tool in (*_REACHING_OUT, *((*READING_TOOLS, SHELL, *_READING_SUBAGENTS) if options.ask_always else ())):
         for rule in user.of_extensions:  # Their tier is below ours.
             if {tool, "*"} & set(listed(rule.get("toolName"))) and "mcpName" not in rule:
                 yield {**_asking(rule), "toolName": tool, "priority": 0}
-        modes = ["default", "autoEdit", *([] if tool == SHELL else ["plan"])]  # A plan runs no commands.
+        modes = [mode for mode in _MODES if (tool, mode) != (SHELL, "plan")]  # A plan runs no commands.
         yield _asking({"toolName": tool, "priority": 0, "modes": modes})
 
 

@@ -27,6 +27,12 @@ def _read(path: Path) -> Frame:
         return {}
 
 
+def _value_in(value: Any, name: str) -> Any:
+    for key in name.split("."):
+        value = as_dict(value).get(key)
+    return value
+
+
 class Settings:
     def __init__(self, options: Options) -> None:
         self._options = options
@@ -37,13 +43,17 @@ class Settings:
         system = Path(env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or SYSTEM_FOLDER / "settings.json")
         defaults = Path(env.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.with_name("system-defaults.json"))
         self._layers = [_read(defaults), _read(self.folder / "settings.json"), _read(system)]
-        self.of_the_checkout: Frame = {}
+        self._of_the_checkout: Frame = {}
         if options.workdir != self.home.resolve() and self._is_trusted():
-            self.of_the_checkout = _read(options.workdir / ".gemini/settings.json")
-            self._layers.insert(2, self.of_the_checkout)
+            self._of_the_checkout = _read(options.workdir / ".gemini/settings.json")
+            self._layers.insert(2, self._of_the_checkout)
 
     def get(self, name: str) -> Any:
         return next(reversed(self._values(name)), None)
+
+    def get_of_the_checkout(self, name: str) -> Any:
+        """None in a folder that Gemini does not trust."""
+        return _value_in(self._of_the_checkout, name)
 
     def words(self, name: str, *, of_every_layer: bool = False) -> list[str]:
         lists = [value for value in self._values(name) if isinstance(value, list)]
@@ -54,10 +64,7 @@ class Settings:
         return self.home / text[2:] if text[:2] in ("~", "~/", "~\\") else self._options.workdir / text
 
     def _values(self, name: str) -> list[Any]:
-        values: list[Any] = self._layers
-        for key in name.split("."):
-            values = [as_dict(value).get(key) for value in values]
-        return [value for value in values if value is not None]
+        return [value for layer in self._layers if (value := _value_in(layer, name)) is not None]
 
     def _is_trusted(self) -> bool:
         chosen = self._options.trust_project

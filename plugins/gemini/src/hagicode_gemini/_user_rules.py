@@ -2,6 +2,7 @@
 
 import contextlib
 import fnmatch
+import itertools
 import json
 import re
 import tomllib
@@ -36,10 +37,12 @@ def _contents(places: Iterable[Path]) -> Iterator[bytes]:
                     yield path.read_bytes()
 
 
-def _given_paths(args: Sequence[str]) -> list[str]:
-    values = [value for flag, value in zip(args, args[1:], strict=False) if flag == "--policy"]  # noqa: RUF007
-    values += [arg.removeprefix("--policy=") for arg in args if arg.startswith("--policy=")]
-    return [path.strip() for value in values for path in value.split(",")]
+def _places(flag: str, setting: str, options: Options, settings: Settings) -> list[Path]:
+    """The flag takes the setting's place."""
+    values = [value for name, value in itertools.pairwise(options.extra_args) if name == flag]
+    values += [arg.removeprefix(f"{flag}=") for arg in options.extra_args if arg.startswith(f"{flag}=")]
+    given = [path.strip() for value in values for path in value.split(",")]
+    return [settings.path(path) for path in given or settings.words(setting, of_every_layer=True)]
 
 
 def _rules_of_settings(settings: Settings) -> Iterator[Frame]:
@@ -73,18 +76,24 @@ def _rules_at(places: Iterable[Path]) -> list[Frame]:
 
 class UserRules:
     def __init__(self, options: Options, settings: Settings) -> None:
-        paths = _given_paths(options.extra_args) or settings.words("policyPaths", of_every_layer=True)
-        self.files = list(_contents(map(settings.path, paths) if paths else [settings.folder / "policies"]))
+        paths = _places("--policy", "policyPaths", options, settings)
+        self.files = list(_contents(paths or [settings.folder / "policies"]))
         self.of_settings = list(_rules_of_settings(settings))
         extensions = _rules_at(sorted(settings.folder.glob("extensions/*/policies")))
         self.of_extensions = [rule for rule in extensions if rule.get("decision") != "allow"]  # As Gemini has it.
-        admin_paths = map(settings.path, settings.words("adminPolicyPaths", of_every_layer=True))
+        admin_paths = _places("--admin-policy", "adminPolicyPaths", options, settings)
         own = _by_priority([*(rule for content in self.files for rule in rules_in(content)), *self.of_settings])
-        self._all = [*_rules_at([SYSTEM_FOLDER / "policies", *admin_paths]), *own, *self.of_extensions]
+        self.of_the_admin = _rules_at([SYSTEM_FOLDER / "policies", *admin_paths])
+        self._all = [*self.of_the_admin, *own, *self.of_extensions]
 
     @property
     def restrict_anything(self) -> bool:
         return any(rule.get("decision") != "allow" for rule in self._all)
+
+    @property
+    def allowed_names(self) -> list[str]:
+        allowing = [rule for rule in self._all if rule.get("decision") == "allow"]
+        return sorted({name for rule in allowing for name in listed(rule.get("toolName")) if name})
 
     def decision(self, mode: str, tool: str, server: str | None, inputs: Sequence[Frame]) -> str | None:
         """That of the first rule that fits one of `inputs`. Where that cannot be told, only a rule that asks fits."""
