@@ -8,6 +8,19 @@ class TestKimi(Conformance, ChangesFiles, AsksAboutMcpTools):
     provider = "kimi"
     file_tools = ("Read", "Edit", "path", {})
     default_model = "kimi-code/kimi-for-coding"
+    tool_classes = {
+        **dict.fromkeys(["Bash", "CreateGoal", "CronCreate", "CronDelete", "ExitPlanMode", "TaskStop"], "asked"),
+        **dict.fromkeys(["Write", "Edit", "Read", "ReadMediaFile", "Grep", "Glob", "Skill"], "unasked"),
+        **dict.fromkeys(["FetchURL", "WebSearch", "EnterPlanMode"], "unasked"),
+        **dict.fromkeys(["Agent", "AgentSwarm", "AskUserQuestion", "TodoList", "CronList", "WaitFor"], "harmless"),
+        **dict.fromkeys(["TaskList", "TaskOutput", "GetGoal", "SetGoalBudget", "UpdateGoal"], "harmless"),
+    }
+
+    def plant_user_rules(self, agent):
+        with (agent.home / ".kimi-code/config.toml").open("a") as config:
+            for decision, name in [("deny", "denied.txt"), ("ask", "asked.txt")]:
+                config.write(f'[[permission.rules]]\ndecision = "{decision}"\npattern = "Write({name})"\n')
+        return ("deny", "ask")
 
     def with_default_model(self, agent):
         """The entries that `kimi login` writes, with a key in the place of the login."""

@@ -29,7 +29,7 @@ async def test_allow_does_not_answer_questions(agent):
 
 async def test_a_model_failure_after_a_tool_call(agent):
     with pytest.raises(TurnFailed, match=r"^model"):
-        await agent.run(agent.script("Look.", Call("Glob", {"pattern": "*"}, say="Looking."), Fail(400)))
+        await agent.run(agent.script("Look.", Call("TaskList", {}, say="Looking."), Fail(400)))
 
 
 async def test_resume_in_another_folder_is_refused(agent):

@@ -10,6 +10,7 @@ import anyio
 import attrs
 
 from hagicode.plugin import Frame, as_dict, as_float, as_str, parse_frame
+from hagicode_kimi._home import kimi_home
 
 _POLL_SECONDS = 0.01
 
@@ -68,8 +69,7 @@ class Journal:
         return self._path is not None
 
     def find(self, env: Mapping[str, str], cwd: Path, session_id: str) -> None:
-        home = env.get("USERPROFILE" if os.name == "nt" else "HOME") or os.path.expanduser("~")
-        sessions = cwd / (env.get("KIMI_CODE_HOME") or Path(home, ".kimi-code")) / "sessions"
+        sessions = kimi_home(env, cwd) / "sessions"
         for folder in glob.glob(f"*/{glob.escape(session_id)}", root_dir=sessions):
             self._path = sessions / folder / "agents/main/wire.jsonl"
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Awaitable, Callable
 
 import anyio
-import attrs
 
 from hagicode import Notice, TextDelta, TurnError
 from hagicode.plugin import (
+    CallFailed,
     End,
     Failure,
     Frame,
@@ -20,12 +20,16 @@ from hagicode.plugin import (
     as_dict,
     as_dicts,
     as_str,
-    parse_frame,
 )
+from hagicode.process import resolve_environment
 from hagicode_acp import Ending, Quirks, Tool
+from hagicode_kimi._calls import read_call
+from hagicode_kimi._checkout import checkout_warnings
 from hagicode_kimi._ending import corrected
 from hagicode_kimi._journal import Journal
+from hagicode_kimi._mode import RESET_CALL, reset
 from hagicode_kimi._options import KimiOptions
+from hagicode_kimi._user_rules import UserRules
 
 # What is read from the journal is fed in as frames, so that a recording holds it and a replay needs no file.
 _FOUND, _ACCOUNT = "_hagicode/journal_found", "_hagicode/journal_account"
@@ -44,10 +48,15 @@ _SERVER = re.compile(r"^- (.+?) \(\w+\): ([\w-]+), \d+ tools(?: — (.*))?$", re
 
 class Kimi(Quirks[KimiOptions]):
     modes = ("default",)
+    unasking_modes = ("yolo", "auto")
     reads_every_chunk = True  # Compaction may come between two replies of one turn.
 
     def __init__(self, options: KimiOptions) -> None:
         super().__init__(options)
+        env = resolve_environment(options.env, inherit=options.inherit_env)
+        self._rules = UserRules(env, options.workdir)
+        self._warnings = list(filter(None, [self._rules.warning, *checkout_warnings(options, env)]))
+        self._opened: Reply | None = None  # The driver gets it once the mode is what Kimi says.
         self._journal = Journal()
         self._session_id = ""
         self._has_journal = self._is_command = self._is_asking_for_servers = False
@@ -69,12 +78,10 @@ class Kimi(Quirks[KimiOptions]):
         await self._journal.begin_turn()
 
     def tool(self, tool: Tool) -> Tool:
-        if tool.raw.get("status") in ("completed", "failed"):
-            return tool
-        # Until the call ends its content is its input, as JSON that is still arriving.
-        input = tool.input or as_dict(parse_frame(tool.output))
-        paths = tool.paths or (as_str(input.get("path")),)
-        return attrs.evolve(tool, input=input, paths=paths, ready=bool(input), output="")
+        return read_call(tool)
+
+    def permission_request(self, tool: Tool) -> Tool:
+        return self._rules.applied_to(tool)
 
     def status_text(self, text: str, update: Frame) -> Notice | None:
         return Notice("compaction", text) if _COMPACTION.fullmatch(text) else None
@@ -94,16 +101,29 @@ class Kimi(Quirks[KimiOptions]):
             return []
         if frame.get("method") == _ACCOUNT:
             return self._map_account(as_dict(frame.get("params")))
+        if self._opened and frame.get("id") == RESET_CALL and "method" not in frame:
+            return self._map_reset(self._opened, frame)
         if self._is_asking_for_servers and (answer := self._map_servers(frame)) is not None:
             return answer
         match items:
-            case [Reply(result=result)] if not self._session_id:
+            case [Reply(result=result, error=None) as reply] if not (
+                self._session_id or "protocolVersion" in as_dict(result)
+            ):
                 self._session_id = self.options.resume or as_str(as_dict(result).get("sessionId"))
-                return [*items, Task(self._find_journal)] if self._session_id else items
+                if self._session_id:
+                    self._opened = reply
+                    return [Send(reset(self._session_id))]
             case [*before, End() as end] if self._has_journal and not (end.cancelled or end.retire):
                 self._held = end
                 return [*before, Task(self._read_journal)]
         return items
+
+    def _map_reset(self, opened: Reply, frame: Frame) -> list[Mapped]:
+        self._opened = None
+        if "error" in frame:
+            why = as_str(as_dict(frame["error"]).get("message"))
+            return [Reply(opened.id, error=CallFailed(f"Kimi did not take the mode in which it asks: {why}"))]
+        return [*(Notice("warning", text) for text in self._warnings), opened, Task(self._find_journal)]
 
     async def _find_journal(self, wire: Wire) -> None:
         await anyio.to_thread.run_sync(self._journal.find, wire.env, self.options.workdir, self._session_id)
