@@ -1,6 +1,7 @@
 """The user's own profile, rules, keys and trust."""
 
 import json
+import os
 
 import anyio
 import pytest
@@ -70,6 +71,23 @@ async def test_a_profile_leaves_the_callers_sandbox_as_it_is(agent, user_config,
     prompt = agent.script("Write.", agent.shell("touch made ../shared/made ../other/made"), Say("Done."))
     await agent.run(prompt, config={"sandbox_workspace_write.exclude_slash_tmp": True}, **MODES[mode])
     assert {path.parent.name for path in agent.home.glob("*/made")} == set(writable)
+
+
+@pytest.mark.real
+async def test_a_profile_without_a_sandbox_needs_no_folders_in_the_root(agent, user_config):
+    """Only root could make them."""
+    user_config(PROFILE)
+    before = os.listdir("/")
+    await agent.run(agent.script("List.", agent.shell("ls -A / 2>/dev/null >listed"), Say("Done.")), **MODES["allow"])
+    assert sorted((agent.project / "listed").read_text().splitlines()) == sorted(before)
+
+
+@pytest.mark.replay
+async def test_an_empty_settings_folder_above_does_not_upset_a_replay(agent, transcripts):
+    (agent.home.parent / ".codex").mkdir()
+    with agent.replaying(transcripts / "trust_project.jsonl", exact=True):
+        for trust in (False, True):
+            assert (await agent.run("Begin.", trust_project=trust)).status == "completed"
 
 
 @pytest.mark.real

@@ -51,7 +51,8 @@ def profile_for(sandbox: str, config: Table, *, is_sealed: bool) -> Table:
         profile["extends"] = _BUILT_IN[sandbox]
         base |= {place: "read" for place, switch in _TEMPORARY.items() if writing.get(switch)}
     elif reads_everywhere:
-        base[":root"] = "write"
+        # Or Codex would make these folders in order to protect them, and fail for any user but root.
+        base |= dict.fromkeys([":root", *(f"/{name}" for name in _PROTECTED)], "write")
     has_network = sandbox not in _BUILT_IN or bool(writing.get("network_access"))
     network = as_dict(own.get("network"))
     # Codex keeps only denied paths for a command that is allowed out of the sandbox.

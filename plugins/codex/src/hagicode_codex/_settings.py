@@ -1,6 +1,7 @@
 """Turns options into the settings of a Codex thread."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from hagicode import Unsupported
@@ -122,8 +123,16 @@ def _always_asking(server: object) -> Table:
 def _trust(options: CodexOptions) -> dict[str, Any]:
     level = {"trust_level": "trusted" if options.trust_project else "untrusted"}
     # Codex reads the settings of parent folders too, and looks up the trust of each by itself.
-    parents = [folder for folder in options.workdir.parents if os.path.isdir(folder / ".codex")]
+    parents = [folder for folder in options.workdir.parents if _may_hold_settings(folder / ".codex")]
     return {str(folder): level for folder in (options.workdir, *parents)}
+
+
+def _may_hold_settings(folder: Path) -> bool:
+    """Any Codex's sandbox puts an empty one into /tmp while a command runs, which must not upset a replay."""
+    try:
+        return bool(os.listdir(folder))
+    except OSError:
+        return os.path.isdir(folder)
 
 
 def _mcp_entry(name: str, options: CodexOptions) -> dict[str, Any]:
