@@ -166,6 +166,12 @@ def test_a_checkouts_code_is_warned_of_where_gemini_trusts_it(stand_in, home, le
     assert ("checkout's own" in warnings(turn(stand_in, home))) is (level == "TRUST_FOLDER")
 
 
+def test_a_broken_policy_is_warned_of(stand_in, home):
+    plant(home, "```\n" + ASK_ABOUT_SQL)
+    words = warnings(turn(stand_in, home))
+    assert "mine.toml may not hold" in words and "line 1" in words
+
+
 def test_what_an_admin_allows_is_warned_of(stand_in, home):
     (home / "admin.toml").write_text(rule("allow"))
     plant(home, adminPolicyPaths=["~/admin.toml"])

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from hagicode import Options
 from hagicode.plugin import Frame
-from hagicode_gemini._user_rules import SHELL, UserRules, listed, rules_in
+from hagicode_gemini._user_rules import SHELL, UserRules, listed
 
 FOLDER = "policies"
 READING_TOOLS = ("read_file", "read_many_files", "list_directory", "glob", "grep_search")
@@ -22,9 +22,9 @@ _ANY_INPUT = {"argsPattern": "^[{]"}
 
 
 def policy_files(options: Options, user: UserRules) -> dict[str, bytes]:
-    groups = [*map(rules_in, user.files), user.of_settings] if options.ask_always else []
+    groups = [*(file.rules for file in user.files), user.of_settings] if options.ask_always else []
     asking = [_toml(map(_asking, rules)) for rules in groups if rules]
-    contents = [*asking, *user.files, _toml(_lowest_rules(options, user))]
+    contents = [*asking, *(file.content for file in user.files), _toml(_lowest_rules(options, user))]
     return {f"{FOLDER}/{number:04}.toml": content for number, content in enumerate(contents)}
 
 

@@ -9,6 +9,8 @@ import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import attrs
+
 from hagicode import Options
 from hagicode.plugin import Frame, as_dicts, as_int, as_str
 from hagicode_gemini._settings import SYSTEM_FOLDER, Settings
@@ -22,19 +24,28 @@ def listed(value: object) -> list[str]:
     return [as_str(item) for item in (value if isinstance(value, list) else [value])]
 
 
-def rules_in(content: bytes) -> list[Frame]:
+@attrs.frozen
+class PolicyFile:
+    path: Path
+    content: bytes
+    rules: Sequence[Frame] = ()
+    problem: str = ""
+
+
+def _read(path: Path) -> PolicyFile:
+    content = path.read_bytes()
     try:
-        return as_dicts(tomllib.loads(content.decode("utf-8-sig")).get("rule"))
-    except (ValueError, RecursionError):
-        return []
+        return PolicyFile(path, content, as_dicts(tomllib.loads(content.decode("utf-8-sig")).get("rule")))
+    except (ValueError, RecursionError) as error:
+        return PolicyFile(path, content, problem=str(error))
 
 
-def _contents(places: Iterable[Path]) -> Iterator[bytes]:
+def _files_at(places: Iterable[Path]) -> Iterator[PolicyFile]:
     for place in places:
         with contextlib.suppress(OSError, ValueError):
             for path in sorted(place.iterdir()) if place.is_dir() else [place]:
                 if path.suffix == ".toml" and path.is_file():
-                    yield path.read_bytes()
+                    yield _read(path)
 
 
 def _places(flag: str, setting: str, options: Options, settings: Settings) -> list[Path]:
@@ -71,18 +82,18 @@ def _by_priority(rules: Iterable[Frame]) -> list[Frame]:
 
 
 def _rules_at(places: Iterable[Path]) -> list[Frame]:
-    return _by_priority(rule for content in _contents(places) for rule in rules_in(content))
+    return _by_priority(rule for file in _files_at(places) for rule in file.rules)
 
 
 class UserRules:
     def __init__(self, options: Options, settings: Settings) -> None:
         paths = _places("--policy", "policyPaths", options, settings)
-        self.files = list(_contents(paths or [settings.folder / "policies"]))
+        self.files = list(_files_at(paths or [settings.folder / "policies"]))
         self.of_settings = list(_rules_of_settings(settings))
         extensions = _rules_at(sorted(settings.folder.glob("extensions/*/policies")))
         self.of_extensions = [rule for rule in extensions if rule.get("decision") != "allow"]  # As Gemini has it.
         admin_paths = _places("--admin-policy", "adminPolicyPaths", options, settings)
-        own = _by_priority([*(rule for content in self.files for rule in rules_in(content)), *self.of_settings])
+        own = _by_priority([*(rule for file in self.files for rule in file.rules), *self.of_settings])
         self.of_the_admin = _rules_at([SYSTEM_FOLDER / "policies", *admin_paths])
         self._all = [*self.of_the_admin, *own, *self.of_extensions]
 

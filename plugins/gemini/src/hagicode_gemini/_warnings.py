@@ -16,6 +16,9 @@ def start_warnings(options: AcpOptions, settings: Settings, rules: UserRules) ->
             f"Gemini's file tools decode percent signs, and take this folder for {misread!r}. "
             "Rename it if they are needed."
         )
+    for file in rules.files:
+        if file.problem:
+            yield f"The user's own rules in {file.path} may not hold, since it is not valid TOML: {file.problem}"
     if options.mode == "autoEdit" and rules.restrict_anything:
         yield "In the mode autoEdit, Gemini edits and fetches without a look at the user's own rules."
     if options.ask_always and any(rule.get("decision") == "allow" for rule in rules.of_the_admin):
