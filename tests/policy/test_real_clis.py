@@ -1,5 +1,7 @@
 """The same rules and budgets on every real CLI that asks. What a CLI cannot keep must be refused, or warned of."""
 
+import subprocess
+
 import attrs
 import pytest
 
@@ -19,7 +21,8 @@ BUDGET = {"tool_calls": 4}
 SECRET = "the-private-words"
 SMOKE = {"claude-code", "opencode"}
 REPORTS_LATE = {"codex"}  # A reply's usage comes only after its tool calls have run.
-UNTOLD = {"deepagents", "gemini"}  # A refusal over ACP has no words, so the model does not learn the rule.
+# A refusal over ACP has no words, so the model does not learn the rule.
+UNTOLD = {"deepagents", "gemini", "kimi", "reasonix"}
 TOOLS_OF_OPENCODE_1 = {
     "shell": lambda command: ("bash", {"command": command}),
     "read": lambda path: ("read", {"filePath": path}),
@@ -43,10 +46,16 @@ def cli(agent, line):
         agent.executable = install_folder() / "bin" / line
     if line == "opencode1":
         agent.offline = attrs.evolve(agent.offline, **TOOLS_OF_OPENCODE_1)
+    if agent.name != "kimi":  # It has a test of its own in a repository.
+        make_repository(agent)
     (agent.project / "src/migrations").mkdir(parents=True)
     (agent.project / "private.txt").write_text(SECRET)
     (agent.project / "public.txt").write_text("the-public-words")
     return agent
+
+
+def make_repository(cli):
+    subprocess.run(["git", "init", "-q"], cwd=cli.project, env=cli.sandbox.env, check=True)
 
 
 def of(kind, events):
@@ -100,6 +109,16 @@ async def test_one_rule_list_and_budget(cli):
         result = (await play(cli, session, *(cli.shell(f"touch {name}") for name in "123456")))[-1].result
         assert (result.status, result.stop_reason) == ("failed", "budget")
     assert made(cli, *"123456") == ["1", "2", "3", "4"]
+
+
+@pytest.mark.parametrize(("agent", "line"), [("kimi", None)], ids=["kimi"], indirect=["agent"])
+async def test_in_a_repository_kimi_cannot_keep_them(cli):
+    make_repository(cli)
+    prompt = cli.script("Write it.", cli.write("src/deps.lock", "x"), Say("Done."))
+    for options in ({"rules": RULES}, {"budget": BUDGET}):
+        with pytest.raises(Unsupported, match="Inside a Git repository"):
+            await cli.run(prompt, **options)
+    assert made(cli, "src/deps.lock") == []
 
 
 @on_every_cli()
@@ -164,9 +183,12 @@ async def test_usage_counts_as_it_comes(cli, budget, capability):
     async with cli.session(budget=budget, permissions="allow") as session:
         events = await play(cli, session, *calls)
     result = events[-1].result
-    if "cost" in budget and result.usage.cost == 0:  # The CLI has no price for the scripted model.
+    if "cost" in budget and result.usage.cost == 0:  # The CLI takes the scripted model for a free one.
         assert any("$0" in notice.message for notice in of(Notice, events))
         return
     assert (result.status, result.stop_reason) == ("failed", "budget")
+    if "cost" in budget and result.usage.cost is None:
+        assert "gives no cost" in result.error.message and made(cli, *"123") == []
+        return
     assert made(cli, *"123") == (["1", "2"] if cli.name in REPORTS_LATE else ["1"])
     assert result.usage.input_tokens >= 30_000
