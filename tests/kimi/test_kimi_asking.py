@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from hagicode import Unsupported
+from hagicode import TurnFailed, Unsupported
 from hagicode_testing import Call, Say
 
 PROVIDER = "kimi"
@@ -125,3 +125,21 @@ async def test_a_checkouts_mcp_servers(agent, is_trusted):
         (agent.home / ".kimi-code/workspace-trust" / key).write_text(json.dumps({"root": str(agent.project)}))
     assert ("checkout's own" in notices(await agent.events("Hello."))) is is_trusted
     assert not agent.is_real or (agent.project / "started").exists() is is_trusted
+
+
+@pytest.mark.parametrize(("told", "command"), [("ls src", "ls src"), ("ls s…", "ls src"), ("rm -r src", None)])
+def test_a_subagents_request_is_not_shown_as_the_call_with_its_id(stand_in, told, command):
+    """The scripted model never repeats an id, as models that number their calls do."""
+    input = stand_in.content('{"command": "ls src"}')
+    call = stand_in.update("tool_call", toolCallId="t", title="Bash", status="pending", content=input)
+    request = stand_in.ask(title="Bash", content=stand_in.content(f"Requesting approval to Running: {told}"))
+    steps = [call, request, "wait", stand_in.say("Fine."), stand_in.done]
+    stand_in.play(steps, calls={"session/set_mode": [{"result": {}}]})
+    assert [request.command for request in of("permission.request", stand_in.turn()[0])] == [command]
+
+
+def test_a_session_that_cannot_be_made_to_ask_does_not_start(stand_in):
+    stand_in.play(calls={"session/set_mode": [{"error": {"code": -32603, "message": "No."}}]})
+    with pytest.raises(TurnFailed, match="mode in which it asks"):
+        stand_in.run()
+    assert not stand_in.params("session/prompt")

@@ -4,8 +4,8 @@ import re
 
 import attrs
 
-from hagicode import FileChange
-from hagicode.plugin import ToolKind, as_dict, as_str, parse_frame
+from hagicode import FileChange, PermissionRequest
+from hagicode.plugin import Frame, ToolKind, as_dict, as_dicts, as_str, parse_frame, text_of
 from hagicode_acp import Tool
 
 # Kimi gives no kind for the last of these, nor in a subagent's request.
@@ -52,3 +52,21 @@ def _of_a_subagent(tool: Tool, words: str) -> Tool:
 def command_as_far_as_told(tool: Tool) -> str:
     told = _COMMAND.fullmatch(as_str(tool.input.get("description")))
     return tool.command or (told[1] if told else "")
+
+
+def checked(request: PermissionRequest, asked: Frame) -> PermissionRequest:
+    """A call's id is unique only within one agent, so a subagent's request can have been taken for another call's."""
+    name = as_str(asked.get("title"))
+    words = text_of([item.get("content") for item in as_dicts(asked.get("content"))]).removeprefix(_ASKING)
+    if name == request.tool and _describes(words, request):
+        return request
+    unknown = attrs.evolve(request, command=None, cwd=None, paths=(), changes=(), mcp_server=None, mcp_tool=None)
+    return attrs.evolve(unknown, tool=name, kind=_KINDS.get(name, "other"), input={"description": words})
+
+
+def _describes(words: str, request: PermissionRequest) -> bool:
+    if request.command and (told := _COMMAND.fullmatch(words)):
+        return told[1] == request.command or (told[1].endswith("…") and request.command.startswith(told[1][:-1]))
+    if "path" in request.input and (told := _FILE.fullmatch(words)):
+        return told[1] in (request.input["path"], *request.paths)
+    return True

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 
-from hagicode import Notice, TextDelta, TurnError
+from hagicode import Notice, PermissionRequest, TextDelta, TurnError
 from hagicode.plugin import (
     CallFailed,
     End,
@@ -23,7 +23,7 @@ from hagicode.plugin import (
 )
 from hagicode.process import resolve_environment
 from hagicode_acp import Ending, Quirks, Tool
-from hagicode_kimi._calls import read_call
+from hagicode_kimi._calls import checked, read_call
 from hagicode_kimi._checkout import checkout_warnings
 from hagicode_kimi._ending import corrected
 from hagicode_kimi._journal import Journal
@@ -113,6 +113,8 @@ class Kimi(Quirks[KimiOptions]):
                 if self._session_id:
                     self._opened = reply
                     return [Send(reset(self._session_id))]
+            case [*before, PermissionRequest() as request]:
+                return [*before, checked(request, as_dict(as_dict(frame.get("params")).get("toolCall")))]
             case [*before, End() as end] if self._has_journal and not (end.cancelled or end.retire):
                 self._held = end
                 return [*before, Task(self._read_journal)]

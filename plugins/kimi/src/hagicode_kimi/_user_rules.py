@@ -81,7 +81,7 @@ def _rules_in(section: Frame) -> Iterator[_Rule]:
         for entry in as_dicts(listed if isinstance(listed, list) else [listed]):
             decision, pattern = as_str(entry.get("decision")) if key == "rules" else key, as_str(entry.get("pattern"))
             if tool := as_str(entry.get("tool")):
-                yield _Rule(decision, tool, as_str(entry.get("match")) or pattern)
+                yield _Rule(decision.lower(), tool, as_str(entry.get("match")) or pattern)
             else:
                 tool, _, rest = pattern.strip().partition("(")
-                yield _Rule(decision, tool, rest.removesuffix(")"))
+                yield _Rule(decision.lower(), tool, rest.removesuffix(")"))
