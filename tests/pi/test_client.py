@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 import hagicode
-from hagicode_pi import PiClient, PiConfig, PiError, SessionFile
+from hagicode_pi import BlockingPiClient, PiClient, PiConfig, PiError, SessionFile
 from hagicode_testing import Fail, Recall, Say
 
 PROVIDER = "pi"
@@ -37,6 +37,19 @@ async def test_state_and_models(agent):
     assert (agent.home / ".pi/agent/settings.json").read_bytes() == settings
     with pytest.raises(hagicode.UsageError, match="closed"):
         await pi.get_state()
+
+
+def test_the_blocking_client(agent):
+    with hagicode.sync.open_session("pi", **agent.options()) as session:
+        pi = PiClient(session)
+        assert isinstance(pi, BlockingPiClient)
+        assert pi.prompt(agent.script("Greet me.", Say("Hello."))).text == pi.get_last_assistant_text() == "Hello."
+        assert pi.bash("echo 42", exclude_from_context=True)["output"] == "42\n"
+        with pytest.raises(PiError, match="Unknown command"):
+            pi.request("teleport")
+    with pytest.raises(hagicode.UsageError, match="closed"):
+        pi.get_state()
+    assert {name for name in dir(PiClient) if name[0] != "_"} <= set(dir(pi))
 
 
 async def test_the_commands_that_write_settings(agent):

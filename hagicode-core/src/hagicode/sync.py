@@ -1,7 +1,7 @@
 """The same API, blocking. An event loop runs in a thread of its own, so this also works inside a running loop."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Generic, Self, TypeVar
 
@@ -109,6 +109,10 @@ class Session:
 
     def answer(self, request_id: str, answer: Decision | Answers) -> bool:
         return self._block.loop.call(functools.partial(self._session.answer, request_id, answer))
+
+    def call(self, function: Callable[[_async.Session], Awaitable[_T]]) -> _T:
+        """Runs an async function with the async session behind this one, for what has no blocking form."""
+        return self._block.loop.call(functools.partial(function, self._session))
 
 
 def _session(block: Block[_async.Session]) -> AbstractContextManager[Session]:

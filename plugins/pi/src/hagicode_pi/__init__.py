@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     from hagicode_pi._files.resources import ContextFile, PromptTemplate, Skill
     from hagicode_pi._files.session import SessionFile
     from hagicode_pi._files.storage import PiFileError
-    from hagicode_pi._sdk.client import PiClient, PiContext
+    from hagicode_pi._sdk.client import BlockingPiClient, PiClient, PiContext
     from hagicode_pi._sdk.commands import PiError
 
 __all__ = [
     "CODING_TOOLS",
     "READ_ONLY_TOOLS",
+    "BlockingPiClient",
     "ContextFile",
     "Extension",
     "PiClient",
@@ -49,7 +50,7 @@ _HOMES = {
     "_files.resources": ["ContextFile", "PromptTemplate", "Skill"],
     "_files.session": ["SessionFile"],
     "_files.storage": ["PiFileError"],
-    "_sdk.client": ["PiClient", "PiContext"],
+    "_sdk.client": ["BlockingPiClient", "PiClient", "PiContext"],
     "_sdk.commands": ["PiError"],
 }
 

@@ -35,7 +35,7 @@ class Commands:
     async def _connection(self) -> tuple[Wire, BridgeState]:
         raise NotImplementedError
 
-    async def request(self, command: str, **fields: Any) -> Any:
+    async def request(self, /, command: str, **fields: Any) -> Any:
         """Sends any RPC command, and gives its `data`. For commands that are newer than this client."""
         wire, state = await self._connection()
         with refusals(command):
