@@ -11,6 +11,21 @@ class TestCodeBuddy(Conformance, ChangesFiles, AsksAboutMcpTools):
     provider = "codebuddy"
     file_tools = ("Read", "Edit", "file_path", {})
     default_model = "default-model"
+    tool_classes = {
+        **dict.fromkeys(["Read", "Glob", "Grep"], "unasked"),
+        **dict.fromkeys(
+            ["Bash", "Write", "Edit", "WebFetch", "WebSearch", "DeferExecuteTool", "ExitPlanMode"], "asked"
+        ),
+        **dict.fromkeys(["TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate"], "harmless"),
+        **dict.fromkeys(["Agent", "EnterPlanMode", "SendMessage", "Skill", "ToolSearch"], "harmless"),
+        "WaitForMcpServers": "harmless",
+    }
+
+    def plant_user_rules(self, agent):
+        rules = {"deny": ["Edit(denied.txt)"], "ask": ["Edit(**/asked.*)"]}
+        (agent.home / ".codebuddy").mkdir()
+        (agent.home / ".codebuddy/settings.json").write_text(json.dumps({"permissions": rules}))
+        return "deny", "ask"
 
     def untold(self, agent):
         """Neither a frame nor stderr names a server that did not start."""

@@ -90,6 +90,14 @@ def test_speech_that_names_no_message_of_ours_is_dropped(stand_in):
     assert stand_in.run().text == "Hi."
 
 
+@pytest.mark.parametrize(("finish", "reason"), [("length", "token_limit"), ("content_filter", "refusal")])
+def test_the_finish_reason_beats_an_ordinary_end(stand_in, finish, reason):
+    done = {"result": {"stopReason": "end_turn", "_meta": {"codebuddy.ai/finishReason": finish}}}
+    stand_in.play([stand_in.say("It is safe to"), done])
+    result = stand_in.turn()[1]
+    assert (result.status, result.stop_reason) == ("failed", reason)
+
+
 def test_giving_up_on_compaction_is_the_context_limit(stand_in):
     limit = stand_in.update("session_info_update", _meta={"codebuddy.ai/compact-limit-reached": {"limitReached": True}})
     stand_in.play([stand_in.say("Looking."), limit, stand_in.done])

@@ -3,7 +3,7 @@
 import re
 
 from hagicode import TurnError
-from hagicode.plugin import End, StopReason, as_dict, as_int, as_str, kind_of_status, parse_frame
+from hagicode.plugin import End, Frame, StopReason, as_dict, as_int, as_str, kind_of_status, parse_frame
 from hagicode_acp import Ending
 from hagicode_codebuddy._turn import TurnWatch
 
@@ -12,11 +12,16 @@ _TURN_LIMIT = re.compile(r"Max turns \(\d+\) exceeded")
 _BUSY = "CodeBuddy was busy with a reply about background work, and did not take the prompt; send it again"
 
 
+def was_denied(result: Frame) -> bool:
+    """A refusal ends its turn, as cancelled."""
+    return as_dict(result.get("_meta")).get("codebuddy.ai/outcome") == "PERMISSION_DENIED"
+
+
 def corrected_end(end: End, ending: Ending, turn: TurnWatch) -> End:
     meta = as_dict(ending.result.get("_meta"))
     outcome, finish = meta.get("codebuddy.ai/outcome"), as_str(meta.get("codebuddy.ai/finishReason"))
-    if outcome == "PERMISSION_DENIED":  # A refusal ends its turn, as cancelled.
-        return End()
+    if was_denied(ending.result):
+        return End(retire=turn.a_subagent_asked)  # After a subagent's, it would go on outside any turn.
     if turn.block:
         return End(TurnError("model", turn.block), stop_reason="blocked")
     if report := as_str(meta.get("codebuddy.ai/errorMessage")):
@@ -25,6 +30,8 @@ def corrected_end(end: End, ending: Ending, turn: TurnWatch) -> End:
         return End(stop_reason="context_limit")
     if end.cancelled:
         return _cancelled_unasked(finish, ending, turn)
+    if end.stop_reason == "end" and finish in _UNFINISHED:
+        return End(stop_reason=_UNFINISHED[finish])
     if outcome == "SUCCESS" and not (finish or "userMessageId" in ending.result or ending.is_command):
         # It has queued the prompt. If the process stayed, it would run that later, outside any turn.
         return End(TurnError("model", _BUSY), retire=True)

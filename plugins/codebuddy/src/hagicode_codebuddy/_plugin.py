@@ -1,7 +1,9 @@
 """CodeBuddy Code, as `codebuddy --acp`."""
 
+import json
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
 
 import attrs
 
@@ -19,24 +21,32 @@ from hagicode.plugin import (
     refuse_flags,
 )
 from hagicode_acp import Ending, Quirks, Tool, handle_question, map_event, over_acp
-from hagicode_codebuddy._ending import corrected_end
+from hagicode_codebuddy._ending import corrected_end, was_denied
 from hagicode_codebuddy._offline import offline
 from hagicode_codebuddy._options import CodeBuddyOptions
+from hagicode_codebuddy._rules import asked_by
+from hagicode_codebuddy._settings import added_settings, before_each_command, loaded_settings, rules_in
+from hagicode_codebuddy._tools import meant_tool
 from hagicode_codebuddy._turn import TurnWatch
 
 __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 
 _MODE_FLAGS = ["-y", "--dangerously-skip-permissions", "--permission-mode"]
 _LONGEST_TIMER_MS = 2**31 - 1
+_ENDED_BY_A_DENIAL = Notice("warning", "CodeBuddy ended the turn at a denied call, before the model had answered.")
 
 
 class CodeBuddy(Quirks[CodeBuddyOptions]):
     modes = ("default",)
+    unasking_modes = ("acceptEdits", "auto", "bypassPermissions", "fullAccess")
     seconds_after_cancel = 0.8
 
     def __init__(self, options: CodeBuddyOptions) -> None:
         super().__init__(options)
         self._turn = TurnWatch()
+        settings = loaded_settings(options)
+        self._ask_rules = rules_in(settings, "ask")
+        self._unreported_allow_rules = rules_in(settings, "allow") if options.ask_always else []
 
     async def has_resumed(self, result: Frame, replayed: bool, call: Callable[[str, Frame], Awaitable[Frame]]) -> bool:
         return replayed  # It loads any id.
@@ -49,13 +59,22 @@ class CodeBuddy(Quirks[CodeBuddyOptions]):
         return as_str(as_dict(update.get("_meta")).get("codebuddy.ai/parentToolCallId")) or None
 
     def tool(self, tool: Tool) -> Tool:
+        meant = meant_tool(tool, self.options)
+        cause = asked_by(meant, self._ask_rules, self.options.workdir, ask_always=self.options.ask_always)
         # A call is sent twice: as in progress while its input arrives, then whole, as pending.
-        return attrs.evolve(tool, ready=tool.raw.get("status") == "pending")
+        ready = tool.raw.get("status") == "pending"
+        return attrs.evolve(meant, name=tool.name, input=tool.input, asked_by=cause, ready=ready)
 
     def status_text(self, text: str, update: Frame) -> Notice | None:
         meta = as_dict(update.get("_meta"))
         is_its_own = meta.get("codebuddy.ai/contentFilterNotice") or meta.get("codebuddy.ai/hook")
         return Notice("warning", text) if is_its_own else None
+
+    def follow_up(self, ending: Ending, denials: Sequence[str]) -> str | None:
+        if not self.options.ask_always or not was_denied(ending.result) or self._turn.a_subagent_asked:
+            return None
+        reasons = "\n".join(dict.fromkeys(denials))
+        return f"A tool call of yours was refused:\n{reasons}\nGo on with the task without it, or say why you cannot."
 
     def end(self, end: End, ending: Ending) -> End:
         return corrected_end(end, ending, self._turn)
@@ -65,7 +84,13 @@ class CodeBuddy(Quirks[CodeBuddyOptions]):
             return []
         items = self._turn.mapped(as_dict(as_dict(frame.get("params")).get("update")), items)
         if items and isinstance(items[-1], End):
+            if was_denied(as_dict(frame.get("result"))) and not items[-1].cancelled:
+                items = [*items[:-1], _ENDED_BY_A_DENIAL, items[-1]]
             self._turn = TurnWatch()
+        if rules := self._unreported_allow_rules:
+            self._unreported_allow_rules = []
+            words = f"CodeBuddy's settings allow {', '.join(rules)}. That may run unasked, whatever a rule here says."
+            return [Notice("warning", words), *items]
         return items
 
 
@@ -80,20 +105,26 @@ def describe_provider() -> Provider:
         capabilities={"system_prompt", "trust_project", "images", "interpret", "stop_reason"},
         limits={
             "system_prompt": "It goes on the command line, which limits its length.",
-            "permissions": "A denied call ends the turn.",
+            "permissions": "What CodeBuddy's own settings allow runs unasked. Except under rules or a budget, a denied "
+            "call ends the turn, and Read, Glob and Grep follow a link out of cwd unasked.",
             "mcp_servers": "CodeBuddy goes on without a server that does not start, and says nothing of it.",
             "questions": "CodeBuddy offers its model no question tool over ACP.",
             "usage": "CodeBuddy reports no token counts over ACP.",
         },
         install=Install("pypi", ["codebuddy-agent-sdk==0.3.274"], "2.163.0", command="codebuddy-headless"),
         settings_paths=[".codebuddy", ".mcp.json"],
+        project_code={".codebuddy/settings*.json": r'"(hooks|apiKeyHelper|enable\w*[Mm]cp\w*)"'},
+        unasked={
+            "run": "commands that its own settings allow",
+            "other": "whatever else its own settings allow, and starting a subagent, loading a skill or keeping tasks",
+        },
         offline=offline,
     )
     return over_acp(provider, CodeBuddy)
 
 
 @hookimpl
-def build_command(options: CodeBuddyOptions) -> Command:
+def build_command(options: CodeBuddyOptions, scratch: Path) -> Command:
     refuse_flags(options.extra_args, dict.fromkeys(_MODE_FLAGS, "use `permissions` or `mode`"))
     args = ["--acp"]
     if options.system_prompt:
@@ -103,4 +134,10 @@ def build_command(options: CodeBuddyOptions) -> Command:
     env = {"CODEBUDDY_API_KEY": options.auth_token} if options.auth_token else {}
     if options.tools and "MCP_TOOL_TIMEOUT" not in options.env:  # Else a call ends after an hour.
         env["MCP_TOOL_TIMEOUT"] = str(_LONGEST_TIMER_MS)
-    return Command([*args, *options.extra_args], env)
+    args, files = [*args, *options.extra_args], {}
+    if options.auth_token:
+        env["CODEBUDDY_ENV_FILE"], files["env.sh"] = str(scratch / "env.sh"), before_each_command(options)
+    if settings := added_settings(options):
+        args.append(f"--settings={scratch / 'settings.json'}")
+        files["settings.json"] = json.dumps(settings)
+    return Command(args, env, files)

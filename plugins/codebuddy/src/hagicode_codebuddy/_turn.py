@@ -3,7 +3,7 @@
 import attrs
 from attrs import field
 
-from hagicode import Notice, TextDelta, ToolCall
+from hagicode import Notice, PermissionRequest, TextDelta, ToolCall
 from hagicode.plugin import End, Frame, Mapped, as_dict, as_str
 from hagicode_codebuddy._messages import OpenMessages
 
@@ -17,6 +17,7 @@ class TurnWatch:
     has_output: bool = False
     last_call_gave_a_reply: bool = False
     cannot_compact: bool = False
+    a_subagent_asked: bool = False
     _messages: OpenMessages = field(factory=OpenMessages)
     _is_retrying: bool = False
 
@@ -60,6 +61,8 @@ class TurnWatch:
             elif isinstance(item, ToolCall):
                 self.has_output = True
                 before += self._messages.close(item.parent_id)
+            elif isinstance(item, PermissionRequest):
+                self.a_subagent_asked |= item.parent_id is not None
             elif isinstance(item, End):
                 before += self._messages.close(None)
         return before
