@@ -13,7 +13,13 @@ class TestDsh(Conformance, ChangesFiles):
         "file_path",
         {"sandbox_permissions": "workspace-write", "justification": "To change it."},
     )
-
+    tool_classes = {
+        "bash": "unasked",
+        **dict.fromkeys(["edit", "write", "read", "read_image", "glob", "grep", "web_fetch", "web_search"], "asked"),
+        **dict.fromkeys(["create_goal", "get_goal", "update_goal", "exit_plan_mode", "todo_write"], "harmless"),
+        **dict.fromkeys(["job_kill", "job_list", "job_output", "skill", "working_directory", "workflow"], "harmless"),
+        **dict.fromkeys(["subagent", "subagent_fork", "interrupt_agent", "list_agents", "send_message"], "harmless"),
+    }
     default_model = "deepseek-v4-flash"
 
     def with_default_model(self, agent):

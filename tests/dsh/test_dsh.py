@@ -97,3 +97,17 @@ def test_host_tools_have_no_time_limit(stand_in):
     (server,) = json.loads(stand_in.command.files["patch.yml"])[1]["insert"]
     assert server["config"]["serverName"] == "hagicode" and server["config"]["toolCallTimeoutMs"] > 10**9
     assert stand_in.params("session/new")[0]["mcpServers"] == []
+
+
+def test_the_answer_follows_a_message_to_an_earlier_turns_subagent(stand_in):
+    def call(name, output):
+        started = stand_in.update("tool_call", toolCallId=name, title=name, status="in_progress")
+        return started, stand_in.update("tool_call_update", toolCallId=name, status="completed", rawOutput=output)
+
+    def say(text):
+        return stand_in.say(text, messageId=text), stand_in.update("usage_update")
+
+    first = [*call("subagent", "started subagent 1"), *say("Started."), stand_in.done]
+    stand_in.play(first, [*call("send_message", "sent"), *say("Waiting."), *say("It says yes."), stand_in.done])
+    with stand_in.session() as session:
+        assert [session.run("Go.").text for _ in range(2)] == ["Started.", "It says yes."]

@@ -8,6 +8,8 @@ from hagicode import ToolCall, ToolResult
 from hagicode.plugin import End, Mapped
 
 _STARTED = re.compile(r"\Astarted (subagent|background job) |; moved to background job ")
+# After these too, Dsh prompts the model again about the work of this very turn.
+_CONTINUING = ("send_message", "workflow", "create_goal", "update_goal")
 
 
 @attrs.define
@@ -32,6 +34,7 @@ class BackgroundWork:
     def see(self, item: Mapped) -> None:
         if isinstance(item, ToolCall):
             self._last_message_called_nothing = False
+            self._began_in_this_turn |= item.name in _CONTINUING
         elif isinstance(item, ToolResult) and _STARTED.search(item.output):
             self._began_in_this_turn = True
         elif isinstance(item, End):

@@ -12,5 +12,8 @@ def offline(url: str, home: Path) -> Offline:
         other_model="deepseek-v4-pro",
         shell=lambda command: ("bash", {"command": command, "description": "Run it", **_TO_WRITE}),
         write=lambda path, content: ("write", {"file_path": path, "content": content, **_TO_WRITE}),
+        read=lambda path: ("read", {"file_path": path}),
+        edit=lambda path, old, new: ("edit", {"file_path": path, "old_string": old, "new_string": new, **_TO_WRITE}),
+        fetch=lambda url: ("web_fetch", {"url": url}),
         mcp=lambda server, tool, input: (f"mcp__{server}__{tool}", input),
     )

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from hagicode.plugin import HOST_SERVER, Frame
+from hagicode_dsh._gate import gate_entry
 from hagicode_dsh._options import DshOptions
 
 PATCH_FILE = "patch.yml"
@@ -22,7 +23,7 @@ def patch_for(options: DshOptions) -> str:
         config = {"serverName": HOST_SERVER, "toolCallTimeoutMs": _LONGEST_TIMER_MS, "failOnStartupError": True}
         client = {"id": "hagicode-tools", "name": "@deepseek-ai/dsh-mcp-client", "config": config | reach}
         entries.append({"insert": [client]})
-    return json.dumps(entries)
+    return json.dumps([*entries, {"insert": [gate_entry(options)]}])
 
 
 def upgrade_recording(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -3,42 +3,39 @@
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 import attrs
 
-from hagicode import Notice
+import hagicode_acp
+from hagicode import Deny, Notice
 from hagicode.plugin import (
     HOST_SERVER,
+    Answer,
     Command,
     End,
+    Failure,
     Frame,
     Install,
     Mapped,
     NextMessage,
     Provider,
+    Request,
     StopReason,
-    ToolKind,
     as_dict,
+    as_str,
     hookimpl,
 )
-from hagicode_acp import AcpOptions, Ending, Quirks, Tool, handle_question, map_event, over_acp
+from hagicode_acp import AcpOptions, Ending, Quirks, Tool, map_event, over_acp
 from hagicode_dsh._background import BackgroundWork
+from hagicode_dsh._gate import GATE_FILE, Reports, gate_source
 from hagicode_dsh._offline import offline
 from hagicode_dsh._options import DshOptions
 from hagicode_dsh._patch import PATCH_FILE, patch_for, upgrade_recording
+from hagicode_dsh._tools import corrected_tool
 
 __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 
-_KINDS: dict[str, ToolKind] = {
-    "bash": "execute",
-    "pwsh": "execute",
-    "read": "read",
-    "read_image": "read",
-    "write": "edit",
-    "edit": "edit",
-    "glob": "search",
-    "grep": "search",
-}
 _REASONS: dict[str, StopReason] = {"unsupported stop reason refusal": "refusal", "returned no content": "empty"}
 
 
@@ -49,6 +46,7 @@ class Dsh(Quirks[DshOptions]):
     def __init__(self, options: DshOptions) -> None:
         super().__init__(options)
         self._background = BackgroundWork()
+        self.reports = Reports()
 
     def settings(self) -> AcpOptions:
         servers = {name: server for name, server in self.options.mcp_servers.items() if name != HOST_SERVER}
@@ -59,11 +57,16 @@ class Dsh(Quirks[DshOptions]):
         pair = json.dumps([options.model_provider, options.model], separators=(",", ":"), ensure_ascii=False)
         return attrs.evolve(options, model=pair)
 
+    async def ready(self) -> None:
+        if self.options.ask_always and not self.reports.folder:
+            raise Failure("protocol", "This Dsh did not load hagicode's plugin, without which calls would run unasked")
+
     def tool(self, tool: Tool) -> Tool:
-        # The model can change folder, perhaps in an earlier process. A relative path may then lead anywhere.
+        # Only the gate says where the model has moved to, and a recording of release 0.1 lacks its reports.
         self._has_moved |= tool.name == "working_directory" or self.options.resume is not None
-        paths = () if self._has_moved and not all(map(os.path.isabs, tool.paths)) else tool.paths
-        return attrs.evolve(tool, kind=_KINDS.get(tool.name, tool.kind), paths=paths)
+        workdir = self.options.workdir
+        folder = self.reports.folder or (None if self._has_moved else str(workdir))
+        return corrected_tool(tool, self.reports.asking.get(as_str(tool.raw.get("toolCallId")), {}), folder, workdir)
 
     def status_text(self, text: str, update: Frame) -> Notice | None:
         if self._background.is_the_subject:
@@ -83,7 +86,9 @@ class Dsh(Quirks[DshOptions]):
             self._background.end_message()
         for item in items:
             self._background.see(item)
-        return items
+            if isinstance(item, End):
+                self.reports.clear()
+        return self.reports.mapped(frame, items)
 
 
 @hookimpl
@@ -94,20 +99,21 @@ def describe_provider() -> Provider:
         aliases=["dsh-cli"],
         executables=["dsh"],
         options=DshOptions,
-        capabilities={"stop_reason"},
+        capabilities={"stop_reason", "usage", "live_usage"},
         limits={
-            "permissions": "Commands run unasked in a read-only sandbox (bubblewrap on Linux), and Dsh asks to write. "
-            "MCP tools run unasked.",
+            "permissions": "bash runs unasked in a sandbox (bubblewrap on Linux) that cannot write, but can read any "
+            "file and reach the network.",
             "model": "It needs `model_provider` too.",
             "mcp_servers": "Dsh gives each call 60 s, except those of `tools`.",
             "questions": "Dsh offers its model no question tool over ACP.",
             "images": "Dsh takes no images over ACP.",
             "interpret": "Dsh has no commands over ACP.",
             "trust_project": "Dsh has no switch for a project's own settings.",
-            "usage": "Dsh reports no token counts over ACP.",
+            "live_cost": "Dsh knows no prices.",
         },
         install=Install("pypi", ["deepseek-harness-runtime-bin==0.2.1rc2"], "0.2.1-rc.2", needs=["bwrap"]),
         settings_paths=[".dsh", ".env"],
+        unasked={},
         offline=offline,
         upgrade_recording=upgrade_recording,
     )
@@ -115,10 +121,18 @@ def describe_provider() -> Provider:
 
 
 @hookimpl
+def handle_question(request: Request, answer: Answer, state: Any) -> list[Frame]:
+    frames = hagicode_acp.handle_question(request, answer, state)
+    if not isinstance(answer, Deny) or not answer.message:
+        return frames
+    return [state.quirks.reports.explained(frame, request.id, answer.message) for frame in frames]
+
+
+@hookimpl
 def build_command(options: DshOptions, scratch: Path) -> Command:
     # Its default, workspace-write, runs commands and edits unasked.
-    env = {"DSH_PERMISSION_MODE": "danger-full-access" if options.permissions == "allow" else "read-only"}
+    env = {"DSH_PERMISSION_MODE": "read-only" if options.must_ask else "danger-full-access"}
     if options.dsh_home:
         env["DSH_HOME"] = os.path.abspath(os.path.expanduser(options.dsh_home))
     args = ["--profile", "acp", "--patch", str(scratch / PATCH_FILE), *options.extra_args]
-    return Command(args, env, {PATCH_FILE: patch_for(options)})
+    return Command(args, env, {PATCH_FILE: patch_for(options), GATE_FILE: gate_source()})
