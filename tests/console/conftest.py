@@ -32,7 +32,7 @@ def puppet(monkeypatch, tmp_path):
 @pytest.fixture
 def cli():
     """Runs the command in this process."""
-    (point,) = metadata.entry_points(group="console_scripts", name="hagicode")
+    (point,) = metadata.distribution("hagicode-console").entry_points.select(group="console_scripts", name="hagicode")
     return lambda *args, **how: CliRunner().invoke(point.load(), list(map(str, args)), catch_exceptions=False, **how)
 
 
