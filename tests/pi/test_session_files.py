@@ -37,7 +37,7 @@ def gist(file, id=None):
 
 
 def command(*arguments):
-    (script,) = metadata.entry_points(group="console_scripts", name="hagicode")
+    script = metadata.entry_points(group="console_scripts")["hagicode"]
     return CliRunner().invoke(script.load(), ["pi", *map(str, arguments)], catch_exceptions=False)
 
 
