@@ -43,3 +43,8 @@ class TestHermes(Conformance, ChangesFiles):
 
     def gated(self, agent, command):
         return agent.shell(f"rm -rf junk && {command}")
+
+    @pytest.mark.xfail(raises=AssertionError, strict=True, reason="Hermes always takes PATH from a login shell.")
+    @pytest.mark.real
+    async def test_commands_keep_the_callers_path(self, agent):
+        await super().test_commands_keep_the_callers_path(agent)

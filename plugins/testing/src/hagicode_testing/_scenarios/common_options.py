@@ -55,6 +55,21 @@ class OptionScenarios(Scenarios):
         assert "[given||wrapped|project]" in of(ToolResult, events)[0].output
         assert result_of(events).text == "QUIET"
 
+    @pytest.mark.real
+    async def test_commands_keep_the_callers_path(self, agent: Agent) -> None:
+        """As from an active virtualenv. A login shell would put its own PATH in its place."""
+        if agent.offline.shell is None:
+            pytest.skip("The CLI has no shell.")
+        (agent.home / ".bash_profile").write_text("PATH=/usr/bin:/bin\n")
+        (program := agent.home / "venv/own-program").parent.mkdir()
+        program.write_text("#!/bin/sh\ntouch found\n")
+        program.chmod(0o755)
+        env = {"PATH": f"{program.parent}:{agent.sandbox.env['PATH']}"}
+        await agent.run(
+            agent.script("Run it.", agent.shell(program.name), Say("Ran.")), env=env, **self.unattended(agent)
+        )
+        assert (agent.project / "found").exists()
+
     @pytest.mark.added
     @pytest.mark.parametrize("folder", ["odd_name", "link"])
     async def test_folder(self, agent: Agent, folder: str) -> None:
