@@ -25,19 +25,27 @@ class EntryPoint(NamedTuple):
         return found
 
 
+def find_entry_points(group: str) -> list[EntryPoint]:
+    """Those of a group `hagicode.*`, in the order of `sys.path`. Each has `name`, `value` and `load()`."""
+    return list(_scan(tuple(sys.path)).get(group, ()))
+
+
 def entry_points(group: str) -> dict[str, EntryPoint]:
     """By lower-case name. Of two with one name, the earlier on `sys.path` counts."""
-    return _scan(tuple(sys.path)).get(group, {})
+    named: dict[str, EntryPoint] = {}
+    for point in find_entry_points(group):
+        named.setdefault(point.name.lower(), point)
+    return named
 
 
 @functools.lru_cache(maxsize=1)
-def _scan(path: tuple[str, ...]) -> dict[str, dict[str, EntryPoint]]:
+def _scan(path: tuple[str, ...]) -> dict[str, list[EntryPoint]]:
     # importlib.metadata would add a fifth to our import time, so it is left to archives and frozen programs.
     finders = [finder for finder in sys.meta_path if hasattr(finder, "find_distributions")]
     is_plain = finders == [PathFinder] and not any(os.path.isfile(entry) or entry.endswith(".egg") for entry in path)
-    groups: dict[str, dict[str, EntryPoint]] = {}
+    groups: dict[str, list[EntryPoint]] = {}
     for point in (point for entry in path for point in _in_folder(entry)) if is_plain else _from_any_finder():
-        groups.setdefault(point.group, {}).setdefault(point.name.lower(), point)
+        groups.setdefault(point.group, []).append(point)
     return groups
 
 

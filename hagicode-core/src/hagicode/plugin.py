@@ -11,6 +11,7 @@ from hagicode._contract.provider import Action, Capability, Command, Install, Of
 from hagicode._contract.seams import Launcher, PluginOption, Spawn, TurnControl, Verdict
 from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, Preview, RestartMessage, Send, Withdraw
 from hagicode._contract.wire import Mapped, Task, Wire
+from hagicode._entry_points import find_entry_points
 from hagicode._events import Request, ToolKind
 from hagicode._option_fields import option, refuse_flags
 from hagicode._prompt import Image, Prompt, load_image
@@ -89,6 +90,7 @@ __all__ = [
     "change_by_replacing",
     "change_by_writing",
     "choices_of",
+    "find_entry_points",
     "guarded_name",
     "hookimpl",
     "kind_of_status",

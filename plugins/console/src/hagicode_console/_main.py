@@ -5,23 +5,23 @@ import functools
 import io
 import os
 import sys
-from importlib import metadata
 from typing import Any, NoReturn
 
 import click
 
 from hagicode import HagicodeError, UsageError
+from hagicode.plugin import find_entry_points
 from hagicode_console._text import one_line, printable
 
 
 @functools.cache
-def _entry_points() -> dict[str, metadata.EntryPoint]:
-    points = metadata.entry_points(group="hagicode.commands")
+def _entry_points() -> dict[str, Any]:
+    points = reversed(find_entry_points("hagicode.commands"))
     # Ours come last, so that no plugin takes their names.
-    return {point.name: point for point in sorted(points, key=lambda point: point.module.startswith(f"{__package__}."))}
+    return {point.name: point for point in sorted(points, key=lambda point: point.value.startswith(f"{__package__}."))}
 
 
-def _broken(point: metadata.EntryPoint, error: BaseException) -> click.Command:
+def _broken(point: Any, error: BaseException) -> click.Command:
     reason = one_line(f"{type(error).__name__}: {error}")
 
     def refuse(**_: object) -> NoReturn:

@@ -1,6 +1,7 @@
 """Reads a repository's control folder with dulwich: refs, remotes and the operation in progress.
 
-This avoids `dulwich.repo.Repo`, which refuses extensions that git accepts and may write on opening a reftable.
+This avoids `dulwich.repo.Repo`, which is slow to import, refuses extensions that git accepts, and may write on
+opening a reftable.
 """
 
 import os
@@ -10,7 +11,6 @@ import attrs
 from dulwich.config import ConfigFile
 from dulwich.objects import valid_hexsha
 from dulwich.refs import HEADREF, DiskRefsContainer
-from dulwich.repo import read_gitfile
 
 from hagicode_git._masking import masked
 from hagicode_git._state import Kind, Operation, Remote, Repository
@@ -40,8 +40,10 @@ class Control:
     def open(cls, path: Path) -> "Control":
         folder = path / ".git"
         if folder.is_file():
-            with folder.open("rb") as file:
-                folder = (path / read_gitfile(file)).resolve()
+            before, found, target = folder.read_bytes().rstrip(b"\r\n").partition(b"gitdir: ")
+            if before or not found:
+                raise ValueError(".git is a file that does not start with 'gitdir: '")
+            folder = (path / os.fsdecode(target)).resolve()
             if not folder.is_dir():
                 raise ValueError(f".git points to {folder}, which is gone")
         elif not os.path.lexists(folder):
