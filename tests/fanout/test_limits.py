@@ -1,8 +1,11 @@
 """Rules, budgets and trust, from flags, task files and Python."""
 
+import itertools
 import json
 import runpy
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,6 +14,7 @@ import pytest
 
 import hagicode
 from hagicode.plugin import hookimpl
+from hagicode_console import Limits
 from hagicode_fanout import Report, Task, fan_out, read_tasks, run_batch
 from hagicode_policy import READ_ONLY, Budget, Rules
 
@@ -160,3 +164,33 @@ def test_a_batch_of_the_release_resumes_under_a_budget(command, repo, tmp_path):
         then, added = json.loads(line), {"stop_reason": None, "warnings": []}
         assert json.loads(Report.from_json(line).to_json()) == then | added
         assert then["id"] == "c" or now[then["id"]] == then | added | {"from_earlier_run": True}
+
+
+def test_rules_hold_without_the_console(repo):
+    program = f"""
+import sys
+sys.modules.update(dict.fromkeys(("hagicode_console", "click", "rich")))
+import asyncio, hagicode_fanout
+agents = [{{"provider": "scribe", "rules": {{"deny": ["run(ls)"]}}}}]
+shared = {{"permissions": "allow", "rules": {{"deny": ["run(rm)"]}}, "check": "true"}}
+[report] = asyncio.run(hagicode_fanout.fan_out({ASKS!r}, agents, **shared))
+print(report.text, report.check_passed)"""
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=repo.path) == b"['None', 'make'] True\n"
+
+
+def test_the_library_joins_limits_as_the_console_does(tmp_path):
+    def outcome(function, *arguments):
+        try:
+            return function(*arguments)
+        except hagicode.InvalidOption as error:
+            return str(error).split("line 1: ")[-1]
+
+    def by_the_library(own, shared):
+        return read_tasks(task_file(tmp_path, own), ["scribe"], **shared)[0].options
+
+    rules = [None, "read-only", {"allow": ["run(a)"], "ask": ["run(b)"]}, {"ask": ["run(c)"], "otherwise": "ask"}]
+    others = [{}, {"budget": {"tokens": 5}, "trust_project": True}, {"budget": {"tokens": 9}, "trust_project": False}]
+    sides = [({"rules": one} if one else {}) | rest for one in rules for rest in others]
+    for own, shared in itertools.product(sides, repeat=2):
+        joined = outcome(Limits(**own).within, Limits(**shared))
+        assert outcome(by_the_library, own, shared) == (joined if isinstance(joined, str) else joined.put_into({}))

@@ -21,7 +21,7 @@ for path in sorted(Path(package.__file__).parent.rglob("*.py")):
 """
 
 
-@pytest.mark.parametrize("name", ["observe", "prompts", "skills", "avif", "git"])
+@pytest.mark.parametrize("name", ["observe", "prompts", "skills", "avif", "git", "fanout"])
 def test_the_console_is_an_extra(name):
     project = tomllib.loads((PLUGINS / name / "pyproject.toml").read_text())["project"]
     assert not [each for each in project["dependencies"] if each.startswith(("hagicode-console", "click", "rich"))]

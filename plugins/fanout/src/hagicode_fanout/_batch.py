@@ -13,9 +13,9 @@ import attrs
 
 from hagicode import HagicodeError, InvalidOption
 from hagicode.plugin import load_provider
-from hagicode_console import Limits
 from hagicode_fanout._attempt import Attempt
 from hagicode_fanout._journal import Entry, Journal, open_journal
+from hagicode_fanout._limits import Limits
 from hagicode_fanout._reports import Report, failed
 from hagicode_fanout._repository import Repository
 from hagicode_fanout._tasks import CHECK_SECONDS, Executor, Job, Task, tasks_for, with_ids

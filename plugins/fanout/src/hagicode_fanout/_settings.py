@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from hagicode import InvalidOption
+from hagicode import InvalidOption, Unsupported
 from hagicode.plugin import load_provider
-from hagicode_console import parse_settings
 
 
 def parse_agent_settings(names: Iterable[str], settings: Sequence[str]) -> dict[str, dict[str, Any]]:
     """The options for each of `names`. A setting without an agent is for all, and gives way to one with an agent."""
+    try:
+        from hagicode_console import parse_settings  # noqa: PLC0415
+    except ModuleNotFoundError:
+        raise Unsupported("Reading -o needs the console. Install hagicode-fanout[console].") from None
     providers = {name: load_provider(name)[0] for name in names}
     shared: list[str] = []
     own: dict[str, list[str]] = {provider.name: [] for provider in providers.values()}

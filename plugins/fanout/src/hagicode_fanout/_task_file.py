@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from hagicode import InvalidOption, Options
-from hagicode_console import Limits
+from hagicode_fanout._limits import Limits
 from hagicode_fanout._tasks import CHECK_SECONDS, Task, layered, tasks_for, with_ids
 
 _MAX_BYTES = 64 << 20

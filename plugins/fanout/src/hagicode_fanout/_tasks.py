@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from hagicode import InvalidOption
-from hagicode_console import Limits
+from hagicode_fanout._limits import Limits
 from hagicode_fanout._reports import Report
 
 CHECK_SECONDS = 1800
