@@ -8,6 +8,8 @@ from hagicode_testing import Say
 TOOLS_OF_LINE_1 = {
     "shell": lambda command: ("bash", {"command": command}),
     "write": lambda path, content: ("write", {"filePath": path, "content": content}),
+    "read": lambda path: ("read", {"filePath": path}),
+    "edit": lambda path, old, new: ("edit", {"filePath": path, "oldString": old, "newString": new}),
     "subagent": lambda prompt: ("task", {"description": "A side job", "prompt": prompt, "subagent_type": "general"}),
 }
 

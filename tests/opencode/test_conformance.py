@@ -10,6 +10,12 @@ from hagicode_testing.conformance import Conformance
 class BothLines(Conformance):
     provider = "opencode"
     default_model = "opencode/big-pickle"
+    tool_classes = (
+        dict.fromkeys(["bash", "shell", "edit", "write", "patch", "apply_patch", "webfetch", "websearch"], "asked")
+        | dict.fromkeys(["read", "glob", "grep", "task"], "asked")  # Outside `cwd`.
+        | dict.fromkeys(["execute", "subagent"], "asked")  # For what they call; test_asking.py has a script's tools.
+        | {"question": "harmless", "todowrite": "harmless", "skill": "unasked"}
+    )
 
     def with_default_model(self, agent):
         """With no login and no model named, both lines pick a free model of OpenCode's own service."""
@@ -29,6 +35,12 @@ class BothLines(Conformance):
     async def test_two_sessions_at_once(self, agent):
         """Without the mark `real`, so that it is replayed too."""
         await super().test_two_sessions_at_once(agent)
+
+    def plant_user_rules(self, agent):
+        path = agent.home / ".config/opencode/opencode.json"
+        rules = {"edit": {"*denied.txt": "deny", "*asked.txt": "ask"}}
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"permission": rules}))
+        return "deny", "ask"
 
     def plant_project_settings(self, agent):
         server = agent.echo_server()

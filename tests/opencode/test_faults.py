@@ -64,7 +64,9 @@ async def failure_at(url):
     return failure.value.result.error
 
 
-@pytest.mark.parametrize("option", [{"extra_args": ["-x"]}, {"env": {"A": "b"}}, {"trust_project": False}, {"port": 1}])
+@pytest.mark.parametrize(
+    "option", [{"extra_args": ["-x"]}, {"env": {"A": "b"}}, {"trust_project": False}, {"port": 1}, {"ask_always": True}]
+)
 async def test_what_an_attached_server_cannot_be_told(bound, option):
     with pytest.raises(Unsupported, match=f"`{next(iter(option))}`"):
         await hagicode.run("opencode", "Never sent.", base_url=url_of(bound), **option)

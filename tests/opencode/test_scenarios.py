@@ -215,7 +215,9 @@ class TestLine1(BothLines):
     async def test_a_subagent_that_would_not_ask(self, agent, configure):
         configure(agent={"general": {"permission": {"bash": "allow"}}})
         job = agent.script("Do the side job.", agent.shell("touch made"), Say("Child done."))
-        events = await agent.events(agent.script("Delegate.", agent.subagent(job), Say("Done.")))
+        prompt = agent.script("Delegate.", agent.subagent(job), Say("Done."))
+        assert [asked.command for asked in of(PermissionRequest, await agent.events(prompt))] == ["touch made"]
+        events = await agent.events(prompt, env={"OPENCODE_PURE": "1"})
         assert [(asked.tool, asked.kind) for asked in of(PermissionRequest, events)] == [("task", "execute")]
         assert not (agent.project / "made").exists()
 

@@ -12,7 +12,7 @@ import attrs
 from hagicode import InvalidOption, McpServer, Unsupported
 from hagicode.plugin import Failure, Frame, Prompt, as_dict, as_str
 from hagicode_opencode._options import SESSION_ID
-from hagicode_opencode._rules import Rule, restricts_paths
+from hagicode_opencode._rules import GUARD_MARK, Rule, restricts_paths, users_rules
 from hagicode_opencode._state import State
 
 _MENTION = re.compile(r"(?<!\S)@(\S+?)[.,;:!?)]*(?!\S)")
@@ -91,7 +91,13 @@ class Api(abc.ABC):
 
     def choose_agent(self, agents: Sequence[AgentInfo], earlier: object = None) -> AgentInfo:
         agent = self._find_agent(agents, earlier)
-        self.state.step_limit = agent.steps
+        if self.options.ask_always and all(rule.action != GUARD_MARK for rule in agent.rules):
+            raise Unsupported(
+                "opencode: `ask_always`, which `rules` and `budget` set, needs a plugin that OpenCode did not load. "
+                "Leave out --pure and OPENCODE_PURE, and keep OPENCODE_CONFIG_CONTENT plain JSON."
+            )
+        self.state.agent, self.state.step_limit = agent.name, agent.steps
+        self.state.rules = {other.name: users_rules(other.rules, self.line) for other in agents}
         self.state.has_path_rules = restricts_paths(rule for other in agents for rule in other.rules)
         return agent
 

@@ -5,11 +5,14 @@ import json
 import os
 import secrets
 import socket
+from collections.abc import Mapping
+from pathlib import Path
 
 from hagicode import InvalidOption, Unsupported
 from hagicode.plugin import Command, parse_frame, refuse_flags
+from hagicode_opencode._guard import guard
 from hagicode_opencode._options import OpenCodeOptions
-from hagicode_opencode._rules import SUBAGENT_GATES
+from hagicode_opencode._rules import subagent_gates
 
 PASSWORD, USERNAME = "OPENCODE_SERVER_PASSWORD", "OPENCODE_SERVER_USERNAME"
 
@@ -34,24 +37,33 @@ def check_attachable(options: OpenCodeOptions) -> None:
     }.items():
         if is_given:
             raise Unsupported(f"opencode: `{name}` needs a server of the session's own. Leave out it or `base_url`.")
+    if options.ask_always:
+        raise Unsupported(
+            "opencode: `ask_always`, which `rules` and `budget` set, needs a server of the session's own, "
+            "since an attached one runs some calls unasked. Leave out `base_url`."
+        )
 
 
-def serve_command(options: OpenCodeOptions) -> Command:
+def serve_command(options: OpenCodeOptions, scratch: Path) -> Command:
     refuse_flags(options.extra_args, _REFUSED_FLAGS)
+    inherited = {**(os.environ if options.inherit_env else {}), **options.env}
+    given = {name: value for name, value in inherited.items() if value is not None}
+    plugin = guard(options, given, scratch, PASSWORD)
     env: dict[str, str | None] = {
+        **plugin.env,
         PASSWORD: options.password or secrets.token_urlsafe(24),
         USERNAME: None,
         "OPENCODE_PASSWORD": None,  # 2.x would prefer it to ours.
         "PWD": str(options.workdir),  # An inherited one would have commands name the folder through a link.
     }
-    if options.permissions != "allow":
-        env["OPENCODE_PERMISSION"] = json.dumps(_given_permissions(options) | dict.fromkeys(SUBAGENT_GATES, "ask"))
+    if options.must_ask:
+        env["OPENCODE_PERMISSION"] = json.dumps(_given_permissions(given) | subagent_gates(options))
     if options.trust_project is not None:
         env["OPENCODE_DISABLE_PROJECT_CONFIG"] = None if options.trust_project else "1"
         env["OPENCODE_CONFIG_PROJECT_DISABLE"] = None  # 2.x reads this name first.
     port = _free_port() if options.port is None else options.port
     args = ["serve", "--hostname", "127.0.0.1", "--port", str(port), *options.extra_args]
-    return Command(args, env, ports=[port] if port else [])
+    return Command(args, env, plugin.files, ports=[port] if port else [])
 
 
 def _free_port() -> int:
@@ -62,9 +74,8 @@ def _free_port() -> int:
     return 0
 
 
-def _given_permissions(options: OpenCodeOptions) -> dict[str, object]:
-    inherited = os.environ.get("OPENCODE_PERMISSION") if options.inherit_env else None
-    given = parse_frame(options.env.get("OPENCODE_PERMISSION", inherited) or "{}")
+def _given_permissions(env: Mapping[str, str]) -> dict[str, object]:
+    given = parse_frame(env.get("OPENCODE_PERMISSION") or "{}")
     if not isinstance(given, dict):
         raise InvalidOption("The variable OPENCODE_PERMISSION must hold a JSON object. Correct it or unset it.")
     return given

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _READY = re.compile(r"server listening on (http://127\.0\.0\.1:\d+)")
 _PROBE_SECONDS = 5
+_NEIGHBOUR_SECONDS = 2
 _ALREADY_SETTLED = (404, 409)
 
 
@@ -78,7 +79,7 @@ class OpenCodeDriver(Driver[OpenCodeOptions, State]):
 
     async def _add_mcp_servers(self) -> None:
         wanted, api = self.options.mcp_servers, self._api
-        if not wanted:
+        if not wanted and not self.options.ask_always:  # Rules need the names of the user's own servers.
             return
         if self.options.base_url:  # They belong to the folder there, not to the conversation.
             for name, status in (await api.mcp_statuses()).items():
@@ -87,8 +88,10 @@ class OpenCodeDriver(Driver[OpenCodeOptions, State]):
         for name, server in wanted.items():
             self._lent_servers.append(name)
             await api.call(api.add_mcp(name, mcp_config(server)))
-        await anyio.sleep(api.mcp_delay)
-        for name, status in (await api.mcp_statuses()).items():
+        await anyio.sleep(api.mcp_delay if wanted else 0)
+        statuses = await api.mcp_statuses()
+        self.state.mcp_servers = list(statuses)
+        for name, status in statuses.items():
             if name in wanted and status.get("status") != "connected":
                 reason = status.get("error") or status.get("status")
                 self.wire.emit(Notice("warning", f"The MCP server {name!r} is not connected: {reason}"))
@@ -123,7 +126,17 @@ class OpenCodeDriver(Driver[OpenCodeOptions, State]):
         response: Response = await self.wire.call({**frame, "id": next(self._ids)})
         return response
 
+    async def _refuse_last(self, frame: Frame, session: str) -> None:
+        """A refusal takes the session's other requests along, so the calls beside it get their answers first."""
+        with anyio.move_on_after(_NEIGHBOUR_SECONDS):
+            while self.state.has_calls_in_doubt(session):  # noqa: ASYNC110
+                await anyio.sleep(0.02)
+        self.wire.send({**frame, "sweeps": None})
+
     async def transmit(self, frame: Frame) -> None:
+        if (session := frame.get("sweeps")) and self.state.has_calls_in_doubt(session):
+            self.wire.start(lambda: self._refuse_last(frame, session))
+            return
         response = await self._http.send(frame)
         if "id" in frame:
             self.wire.emit(Reply(frame["id"], response))

@@ -1,12 +1,19 @@
 """The hooks."""
 
+from pathlib import Path
+
+from hagicode import Allow
 from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl
 from hagicode_opencode import _v1_mapper, _v1_requests, _v2_mapper, _v2_requests
+from hagicode_opencode._asking import marked
 from hagicode_opencode._command import check_attachable, serve_command
 from hagicode_opencode._driver import OpenCodeDriver
 from hagicode_opencode._offline import offline
 from hagicode_opencode._options import OpenCodeOptions
+from hagicode_opencode._recordings import upgrade_recording
 from hagicode_opencode._state import State
+
+_RUNS_CODE = r'"(mcp|plugins?|formatter|lsp)"\s*:\s*([\[{]\s*[^\s\]}]|true)'
 
 
 @hookimpl
@@ -32,10 +39,17 @@ def describe_provider() -> Provider:
             "steer",
             "thoughts",
             "usage",
+            "live_usage",
+            "live_cost",
             "stop_reason",
         },
         limits={
-            "permissions": "OpenCode 1.x does not ask about a command that is only a redirection, such as `> file`.",
+            "permissions": (
+                "The tool skill, and tools that your own OpenCode plugins add, run unasked. With `base_url`, so do a "
+                "line that is only a redirection, and the session and worktree tools of execute on 2.x."
+            ),
+            "live_usage": "A reply's usage comes after its tool calls have run.",
+            "live_cost": "It comes with the usage, and only for a model whose price OpenCode knows.",
             "session_id": "Only OpenCode 2 takes an id, and it must start with ses.",
             "interpret": "@path attaches a file; a /command is refused.",
             "rewrite_input": "OpenCode's answer to a permission request cannot carry an input.",
@@ -45,17 +59,23 @@ def describe_provider() -> Provider:
         install=Install("npm", ["@opencode/cli@2.2.5"], "2.2.5"),
         older_installs={"opencode1": Install("npm", ["opencode-ai@1.19.5"], "1.19.5", command="opencode")},
         settings_paths=(".opencode", "opencode.json", "opencode.jsonc", ".claude", ".agents"),
+        project_code={
+            **dict.fromkeys((".opencode/plugin/*", ".opencode/plugins/*", ".opencode/tool/*", ".opencode/tools/*"), ""),
+            **{f"{folder}opencode.{form}": _RUNS_CODE for folder in ("", ".opencode/") for form in ("json", "jsonc")},
+        },
+        unasked={"other": "tools that your own OpenCode plugins add, and questions to the user"},
         framing="text",
         driver=OpenCodeDriver,
         state=State,
         offline=offline,
+        upgrade_recording=upgrade_recording,
     )
 
 
 @hookimpl
-def build_command(options: OpenCodeOptions) -> Command | None:
+def build_command(options: OpenCodeOptions, scratch: Path) -> Command | None:
     if options.base_url is None:
-        return serve_command(options)
+        return serve_command(options, scratch)
     check_attachable(options)
     return None
 
@@ -69,4 +89,7 @@ def map_event(frame: Frame, state: State) -> list[Mapped]:
 def handle_question(request: Request, answer: Answer, state: State) -> list[Frame]:
     if (asked := state.asked.pop(request.id, None)) is None:
         return []
-    return [(_v2_requests.reply if state.line == 2 else _v1_requests.reply)(request, asked, answer)]
+    if asked.call and isinstance(answer, Allow):
+        asked.call.allowed.add(asked.action)
+    reply = _v2_requests.reply if state.line == 2 else _v1_requests.reply
+    return [marked(reply(request, asked, answer), asked, answer)]

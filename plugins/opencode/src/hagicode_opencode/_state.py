@@ -6,9 +6,10 @@ from urllib.parse import quote
 import attrs
 from attrs import field
 
-from hagicode import TurnError
+from hagicode import ToolCall, TurnError
 from hagicode.plugin import Frame, StopReason, as_dict, as_str
 from hagicode_opencode._options import OpenCodeOptions
+from hagicode_opencode._rules import Rule
 
 # Events about the server, its catalogues and the workspace, by the first word of their type.
 _HOUSEKEEPING = frozenset(
@@ -25,7 +26,10 @@ def request(method: str, route: str, *ids: str, body: Any = None) -> Frame:
 @attrs.define
 class Call:
     name: str
-    input: dict[str, Any] | None = None  # Until the model has written all of it.
+    session: str
+    intent: ToolCall | None = None  # Until the model has written all of its input.
+    allowed: set[str] = field(factory=set)  # The actions that the caller has allowed it.
+    is_refused: bool = False
     output_seen: int = 0
     held: list[Frame] = field(factory=list)  # Permission requests that came before the input.
 
@@ -37,6 +41,8 @@ class Asked:
     session: str
     is_question: bool = False
     fields: list[Frame] = field(factory=list)
+    call: Call | None = None
+    action: str = ""
 
 
 @attrs.define
@@ -70,6 +76,12 @@ class State:
     turn: Turn | None = None
     step_limit: int | None = None
     has_path_rules: bool = False  # The user restricts files by folder, and another name for it would slip past.
+    agent: str = ""
+    rules: dict[str, list[Rule]] = field(factory=dict)  # Each agent's, without ours.
+    agents: dict[str, str] = field(factory=dict)  # The one that last spoke in each session.
+    unasking_agents: list[str] = field(factory=list)  # 1.x: subagents that our rules do not reach.
+    root: str = "/"  # 1.x: the repository, from which its rules name files.
+    mcp_servers: list[str] = field(factory=list)  # OpenCode's own too, where we have asked for them.
     children: dict[str, str] = field(factory=dict)  # A subagent's session, and the call that runs it.
     calls: dict[str, Call] = field(factory=dict)
     asked: dict[str, Asked] = field(factory=dict)
@@ -82,6 +94,16 @@ class State:
     shells: dict[str, bool] = field(factory=dict)  # 2.x: running commands, and whether each outlived its call.
     working: bool = False  # 2.x: the agent runs, perhaps outside a turn.
     halted: bool = False  # 2.x: stopped, and not prompted since.
+
+    def rules_of(self, session: str) -> list[Rule]:
+        """An agent that was added since the start has none, so all that it does counts as the user's to decide."""
+        return self.rules.get(self.agents.get(session) or (self.agent if session == self.session else ""), [])
+
+    def has_calls_in_doubt(self, session: str) -> bool:
+        """Whether a call there may have a request that we have not yet seen, or whose answer is on its way."""
+        waiting = [asked.call for asked in self.asked.values()]
+        calls = (call for call in self.calls.values() if call.session == session and not call.is_refused)
+        return any(all(call is not other for other in waiting) for call in calls)
 
     def background_children(self) -> list[str]:
         return sorted(child for child in self.busy_children if self.children.get(child) not in self.calls)

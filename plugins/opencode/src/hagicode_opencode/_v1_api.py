@@ -6,7 +6,7 @@ from hagicode import Unsupported
 from hagicode.plugin import HOST_SERVER, Frame, Prompt, as_dict, as_dicts, as_int, as_list, as_str
 from hagicode_opencode._api import AgentInfo, Api
 from hagicode_opencode._folders import as_line_1_reads, for_line_1
-from hagicode_opencode._rules import GATES_1, Rule, acts_unasked, asking, is_denied
+from hagicode_opencode._rules import GATES_1, ROUTINE_1, Rule, acts_unasked, asking
 from hagicode_opencode._state import request
 from hagicode_opencode._v1_mapper import abort
 from hagicode_opencode._v1_requests import refusal
@@ -20,8 +20,6 @@ class Api1(Api):
     probe = "/global/health"
     events = "/event"
 
-    _agent: str
-
     def query(self) -> dict[str, str]:
         return {"directory": for_line_1(self.directory)}
 
@@ -32,10 +30,10 @@ class Api1(Api):
         if options.resume:
             session = await self.find_session(options.resume, request("GET", "/session/{}", options.resume))
             self.require_folder(as_line_1_reads(as_str(session.get("directory"))))
-        agents = [_agent(item) for item in as_dicts(await self.call(request("GET", "/agent")))]
+        agents = [agent_of(item) for item in as_dicts(await self.call(request("GET", "/agent")))]
         agent = self.choose_agent(agents, session.get("agent"))
-        self._agent = agent.name
-        rules = [dict(zip(_RULE_KEYS, rule, strict=True)) for rule in self._rules(agent, agents)]
+        rules = session_rules(agent, always=options.ask_always) if options.must_ask else []
+        self.state.unasking_agents = _unasking(agents) if options.must_ask else []
         if not options.resume:
             create = request("POST", "/session", body={"title": options.title, "permission": rules})
             # The folder is decoded before it is stored, and once more at each prompt.
@@ -44,14 +42,6 @@ class Api1(Api):
         if rules and as_list(session.get("permission"))[-len(rules) :] != rules:  # An update appends.
             await self.call(request("PATCH", "/session/{}", options.resume, body={"permission": rules}))
         return options.resume
-
-    def _rules(self, agent: AgentInfo, agents: Sequence[AgentInfo]) -> list[Rule]:
-        if self.options.permissions == "allow":
-            return []
-        # Our rules do not reach a subagent. To start one that would not ask is itself a thing to ask about.
-        loose = [other.name for other in agents if acts_unasked(other.rules, GATES_1)]
-        guards = [Rule("task", name, "ask") for name in loose if not is_denied(agent.rules, "task", name)]
-        return asking(agent.rules, GATES_1) + guards
 
     async def mcp_statuses(self) -> dict[str, Frame]:
         return {name: as_dict(status) for name, status in as_dict(await self.call(request("GET", "/mcp"))).items()}
@@ -72,7 +62,7 @@ class Api1(Api):
         provider, _, model = (options.model or "").partition("/")
         body = {
             "parts": parts,
-            "agent": self._agent,
+            "agent": self.state.agent,
             "model": model and {"providerID": provider, "modelID": model},
             "variant": options.variant,
             "system": options.system_prompt,
@@ -85,7 +75,18 @@ class Api1(Api):
         return [abort(self.state), *(refusal(id, asked) for id, asked in self.state.asked.items())]
 
 
-def _agent(item: Frame) -> AgentInfo:
+def session_rules(agent: AgentInfo, *, always: bool = False) -> list[Frame]:
+    # A subagent's prompt can name files to read, so each one's start is looked at.
+    gates = (*GATES_1, *(ROUTINE_1 if always else ("task",)))
+    return [dict(zip(_RULE_KEYS, rule, strict=True)) for rule in asking(agent.rules, gates)]
+
+
+def _unasking(agents: Sequence[AgentInfo]) -> list[str]:
+    """Our rules do not reach a subagent. To start one that would not ask is itself a thing to ask about."""
+    return [agent.name for agent in agents if acts_unasked(agent.rules, GATES_1)]
+
+
+def agent_of(item: Frame) -> AgentInfo:
     rules = [Rule(*(as_str(rule.get(key)) for key in _RULE_KEYS)) for rule in as_dicts(item.get("permission"))]
     name, mode = as_str(item.get("name")), as_str(item.get("mode"))
     return AgentInfo(name, mode, item.get("hidden") is True, rules, as_int(item.get("steps")))

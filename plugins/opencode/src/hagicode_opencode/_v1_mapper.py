@@ -77,6 +77,9 @@ def _message(info: Frame, state: State, turn: Turn | None, parent: str | None) -
             turn.unseen_prompts = max(0, turn.unseen_prompts - 1)
             turn.askers.add(id)
         return []
+    if is_new and (agent := as_str(info.get("agent"))):
+        state.agents[as_str(info.get("sessionID"))] = agent
+    state.root = as_str(as_dict(info.get("path")).get("root")) or state.root
     # A busy server announces a message as it is by then, which may be completed. Its parts still follow.
     if is_new and (not is_completed or as_str(info.get("parentID")) in state.messages):
         return _reply_began(id, info, state, turn, parent)
@@ -149,10 +152,10 @@ def _tool(part: Frame, state: State, turn: Turn | None, parent: str | None) -> l
     id, progress = as_str(part.get("callID")), as_dict(part.get("state"))
     status, metadata = progress.get("status"), as_dict(progress.get("metadata"))
     if status in ("pending", "running"):
-        state.calls.setdefault(id, Call(as_str(part.get("tool"))))
+        state.calls.setdefault(id, Call(as_str(part.get("tool")), as_str(part.get("sessionID"))))
     if status == "pending" or (call := state.calls.get(id)) is None:
         return []
-    if items := _mapping.called(id, call, progress.get("input"), parent):
+    if items := _mapping.called(state, id, call, progress.get("input"), parent):
         state.drafts.pop(parent or "", None)
     if turn and status == "running":
         turn.has_called = True

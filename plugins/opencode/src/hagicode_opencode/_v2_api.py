@@ -68,10 +68,10 @@ class Api2(Api):
         while (response := await self.send(frame)).status == 503:  # noqa: ASYNC110  # Its plugins are still loading.
             await anyio.sleep(0.1)
         listed = as_dict(checked(frame, response)).get("data")
-        return self.choose_agent([_agent(item) for item in as_dicts(listed)], earlier)
+        return self.choose_agent([agent_of(item) for item in as_dicts(listed)], earlier)
 
     def _rules(self, agent: AgentInfo) -> list[Frame]:
-        return [] if self.options.permissions == "allow" else [rule._asdict() for rule in asking(agent.rules, GATES_2)]
+        return session_rules(agent) if self.options.must_ask else []
 
     def _model(self) -> Frame | None:
         if self.options.model is None:
@@ -105,7 +105,11 @@ class Api2(Api):
         return [*frames, interrupt(state.session)]
 
 
-def _agent(item: Frame) -> AgentInfo:
+def session_rules(agent: AgentInfo) -> list[Frame]:
+    return [rule._asdict() for rule in asking(agent.rules, GATES_2)]
+
+
+def agent_of(item: Frame) -> AgentInfo:
     rules = [Rule(*(as_str(rule.get(key)) for key in Rule._fields)) for rule in as_dicts(item.get("permissions"))]
     name, mode = as_str(item.get("id")), as_str(item.get("mode"))
     return AgentInfo(name, mode, item.get("hidden") is True, rules, as_int(item.get("steps")))

@@ -39,9 +39,10 @@ def map_event(frame: Frame, state: State) -> list[Mapped]:
         # Until our prompt is taken up, the agent is reacting to background work of an earlier turn.
         items = _text(kind, data, state, parent)
         return items if turn and turn.started else []
+    directory = as_str(as_dict(frame.get("location")).get("directory"))
     match kind:
         case "session.tool.input.started" | "session.tool.called" | "session.tool.progress":
-            return _tool(kind, data, state, parent)
+            return _tool(kind, data, state, parent, directory)
         case "session.tool.success" | "session.tool.failed":
             output = as_str(as_dict(data.get("error")).get("message")) or text_of(data.get("content"))
             id, metadata = as_str(data.get("id")), as_dict(data.get("metadata"))
@@ -49,6 +50,7 @@ def map_event(frame: Frame, state: State) -> list[Mapped]:
                 state.shells[shell] = True
             return _mapping.finished(state, id, output, kind.endswith("failed"), metadata, parent)
         case "session.step.started":
+            state.agents[session] = as_str(data.get("agent"))
             return [_step_started(turn)] if turn and turn.started and not parent else []
         case "session.step.ended" | "session.step.failed":
             return _step_ended(kind, data, turn, parent) if turn and turn.started else []
@@ -81,7 +83,7 @@ def map_event(frame: Frame, state: State) -> list[Mapped]:
             state.shells.pop(as_str(data.get("id")), None)
             return []
         case "permission.asked":
-            return [permission_asked(data, as_str(as_dict(frame.get("location")).get("directory")), state)]
+            return [permission_asked(data, directory, state)]
         case "form.created":
             return [form_asked(as_dict(data.get("form")), state, parent)]
         case "permission.replied" | "form.replied" | "form.cancelled":
@@ -131,13 +133,13 @@ def _step_ended(kind: str, data: Frame, turn: Turn, parent: str | None) -> list[
     return [_mapping.usage(data)] if "tokens" in data else []
 
 
-def _tool(kind: str, data: Frame, state: State, parent: str | None) -> list[Mapped]:
+def _tool(kind: str, data: Frame, state: State, parent: str | None, directory: str) -> list[Mapped]:
     id = as_str(data.get("id"))
     if kind == "session.tool.input.started" and state.turn and state.turn.started:
-        state.calls[id] = Call(as_str(data.get("name")))  # No later event has the name.
+        state.calls[id] = Call(as_str(data.get("name")), session_of(data))  # No later event has the name.
         state.turn.has_called = state.turn.has_called or not parent
     elif kind == "session.tool.called" and id in state.calls:
-        return _mapping.called(id, state.calls[id], data.get("input"), parent)
+        return _mapping.called(state, id, state.calls[id], data.get("input"), parent, directory)
     elif id in state.calls and state.calls[id].name == "subagent":
         child = as_str(as_dict(data.get("metadata")).get("sessionID"))
         if child not in ("", state.session):

@@ -5,8 +5,7 @@ from urllib.parse import urlencode
 
 from hagicode import Allow, Deny, PermissionRequest, Question, QuestionRequest
 from hagicode.plugin import Answer, Frame, Request, Send, as_dict, as_dicts, as_list, as_str, choices_of, parse_frame
-from hagicode_opencode import _mapping
-from hagicode_opencode._folders import is_false_alarm
+from hagicode_opencode._asking import Ask, judged, marked
 from hagicode_opencode._state import Asked, State, request, session_of
 
 _ACTIONS_ON_PATHS = ("edit", "read", "external_directory")
@@ -15,12 +14,20 @@ _DECLINED = "The user did not answer."
 
 def permission_asked(data: Frame, directory: str, state: State) -> PermissionRequest | Send:
     action, call_id = as_str(data.get("action")), as_str(as_dict(data.get("source")).get("id"))
-    resources = as_list(data.get("resources")) if action in _ACTIONS_ON_PATHS else []
+    resources = [as_str(resource) for resource in as_list(data.get("resources"))]
     # The agent can move its conversation to another folder, so a relative path need not be inside `cwd`.
-    paths = [os.path.join(directory, as_str(resource)) for resource in resources] if directory else []
-    if is_false_alarm(state, action, [path.removesuffix("*") for path in paths]):
-        return Send(_decision(session_of(data), as_str(data.get("id")), {"decision": "once"}))
-    return _mapping.permission(state, data, action, call_id, paths)
+    paths = (
+        [os.path.normpath(os.path.join(directory, name)) for name in resources]
+        if directory and action in _ACTIONS_ON_PATHS
+        else []
+    )
+    ask = Ask(
+        as_str(data.get("id")), session_of(data), action, resources, call_id, paths, as_dict(data.get("metadata"))
+    )
+    if isinstance(verdict := judged(ask, state), PermissionRequest):
+        return verdict
+    asked = Asked(ask.session, call=state.calls.get(call_id))
+    return Send(marked(_decision(ask.id, asked, verdict), asked, verdict))
 
 
 def form_asked(form: Frame, state: State, parent: str | None) -> QuestionRequest:
@@ -46,16 +53,16 @@ def _form_value(field: Frame, labels: tuple[str, ...]) -> object:
     return values[0] if field.get("type") == "string" else parse_frame(values[0].lower())
 
 
-def _decision(session: str, id: str, body: Frame) -> Frame:
-    return request("POST", "/api/session/{}/permission/{}/reply", session, id, body=body)
+def _decision(id: str, asked: Asked, answer: Answer) -> Frame:
+    message = (answer.message if isinstance(answer, Deny) else "") or Deny().message
+    body = {"decision": "once"} if isinstance(answer, Allow) else {"decision": "reject", "message": message}
+    return request("POST", "/api/session/{}/permission/{}/reply", asked.session, id, body=body)
 
 
 def reply(event: Request, asked: Asked, answer: Answer) -> Frame:
     """A refusal always has a message: without one the turn would end at once, with no word from the model."""
     if isinstance(event, PermissionRequest):
-        message = (answer.message if isinstance(answer, Deny) else "") or Deny().message
-        body = {"decision": "once"} if isinstance(answer, Allow) else {"decision": "reject", "message": message}
-        return _decision(asked.session, event.id, body)
+        return _decision(event.id, asked, answer)
     decline = request(
         "DELETE", f"/api/session/{{}}/form/{{}}?{urlencode({'message': _DECLINED})}", asked.session, event.id
     )
