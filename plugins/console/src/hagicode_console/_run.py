@@ -1,7 +1,6 @@
 """`hagicode run`."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,24 +8,13 @@ import click
 
 from hagicode import InvalidOption, Result
 from hagicode_console._asking import Asker
+from hagicode_console._attachments import UNREAD_INPUT, has_unread_input, whole_prompt
 from hagicode_console._flags import Flags, agent_command
 from hagicode_console._host import Host, run_hosted
 from hagicode_console._limit_flags import limit_flags
 from hagicode_console._text import printable
 from hagicode_console._turns import exit_status, shown_session, shown_turn
-from hagicode_console._view import Mode, View
-
-_MAX_INPUT_BYTES = 64 << 20
-
-
-def _read_prompt() -> str:
-    data = sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)
-    if len(data) > _MAX_INPUT_BYTES:
-        raise InvalidOption(f"The prompt is larger than {_MAX_INPUT_BYTES >> 20} MiB. Name a file in it instead.")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InvalidOption(f"The prompt on stdin is not UTF-8 (at byte {error.start}). Convert it.") from None
+from hagicode_console._view import Mode, View, warn
 
 
 def _read_schema(path: str) -> dict[str, Any]:
@@ -44,10 +32,11 @@ def _read_schema(path: str) -> dict[str, Any]:
 @agent_command
 @limit_flags
 @click.argument("prompt")
+@click.option("--attach", multiple=True, metavar="FILE|-", help="Add a text file, or stdin, to the prompt.")
 @click.option("--schema", metavar="FILE", help="Ask for a value that fits this JSON Schema, and print it as JSON.")
 @click.option("--final", is_flag=True, help="Print only the final answer, not all speech as it comes.")
 @click.option("--json", "as_json", is_flag=True, help="Print every event, one JSON object a line.")
-def run(prompt: str, schema: str | None, final: bool, as_json: bool, **shared: Any) -> None:
+def run(prompt: str, attach: tuple[str, ...], schema: str | None, final: bool, as_json: bool, **shared: Any) -> None:
     """Give an agent one task.
 
     A PROMPT of - is read from stdin. The answer goes to stdout and progress to stderr.
@@ -55,7 +44,10 @@ def run(prompt: str, schema: str | None, final: bool, as_json: bool, **shared: A
     flags = Flags(**shared)
     provider, options = flags.provider, flags.options()
     output = None if schema is None else _read_schema(schema)
-    text = _read_prompt() if prompt == "-" else prompt
+    text = whole_prompt(prompt, attach)
+    sources = [*attach, prompt] if prompt == "-" else attach
+    if is_warned := has_unread_input(sources):
+        warn(UNREAD_INPUT)
     mode: Mode = "json" if as_json else "value" if schema is not None else "final" if final else "stream"
 
     async def command(host: Host) -> int:
@@ -65,6 +57,8 @@ def run(prompt: str, schema: str | None, final: bool, as_json: bool, **shared: A
                 result = opened
             else:
                 result = await shown_turn(host, view, opened, text, images=flags.images, output=output)
+        if not is_warned and has_unread_input(sources):  # Its writer was slower than our start.
+            view.line((f"! Warning: {UNREAD_INPUT}", "yellow"))
         if result.status == "cancelled":
             view.line(("Interrupted.", "yellow"))
         was_cut_short = result.status == "cancelled" or (result.error and result.error.kind == "timeout")

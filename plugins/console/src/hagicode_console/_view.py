@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import sys
 import time
 from collections.abc import Iterator
 from typing import Literal
@@ -13,7 +14,7 @@ from rich.text import Text
 
 import hagicode
 from hagicode import Event, FileChange, PermissionRequest, Result, Usage
-from hagicode_console._host import Host
+from hagicode_console._host import Host, plain_console
 from hagicode_console._intents import diff_lines, request_lines, summary
 from hagicode_console._text import one_line, printable
 
@@ -23,6 +24,11 @@ _PLAN_MARKS = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
 _STDERR_LINES = 5
 _DIFF_LINES = 40
 _DIFF_COLUMNS = 400
+
+
+def warn(message: str) -> None:
+    """For the time before there is a view."""
+    plain_console(sys.stderr).print(Text(f"! Warning: {one_line(message)}", "yellow"))
 
 
 def _usage_words(usage: Usage) -> list[str]:
