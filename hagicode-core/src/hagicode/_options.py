@@ -1,5 +1,6 @@
 """The options that every provider takes."""
 
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -44,6 +45,8 @@ class McpServer(Value):
     """An MCP server: a `command` that the CLI starts, or a `url`. A mapping with these keys works too.
 
     `ports` are the host's loopback ports that the command connects to, for a launcher that limits the network.
+    `cwd` is the command's folder, and `timeout` the seconds that a tool call may take. With `expand`, hagicode fills in
+    `${NAME}` and `${NAME:-default}` from the session's environment, and the CLI does not.
     """
 
     command: str | None = None
@@ -53,6 +56,9 @@ class McpServer(Value):
     headers: Mapping[str, str] = field(factory=dict, repr=False)
     type: Literal["stdio", "http", "sse"] | None = None
     ports: Sequence[int] = ()
+    cwd: str | Path | None = None
+    timeout: float | None = None
+    expand: bool = False
 
     def __attrs_post_init__(self) -> None:
         _normalize_fields(self)
@@ -62,6 +68,10 @@ class McpServer(Value):
             object.__setattr__(self, "type", "stdio" if self.command else "http")
         if (self.type == "stdio") != bool(self.command):
             raise InvalidOption(f"An MCP server of type {self.type} needs `{'url' if self.command else 'command'}`.")
+        if self.cwd and self.url:
+            raise InvalidOption("`cwd` is for an MCP server with a `command`, not a `url`.")
+        if self.timeout is not None and not 0 < self.timeout < math.inf:
+            raise InvalidOption(f"`timeout` is {self.timeout}; give a positive number of seconds, or None.")
 
 
 @attrs.frozen(kw_only=True, eq=False, repr=False)

@@ -1,11 +1,13 @@
 """Finds the keys that a session holds, so that they can be kept out of what we report."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
 import attrs
 
-from hagicode._options import Options
+from hagicode._options import McpServer, Options
+from hagicode._variables import names_in
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTHORIZATION|COOKIE", re.IGNORECASE)
 _URL_WITH_PASSWORD = re.compile(r"\w+://[^/:@]*:([^/@]+)@")
@@ -18,6 +20,7 @@ def secrets_in(options: Options, env: Mapping[str, str]) -> tuple[str, ...]:
     named = list(env.items())
     for server in options.mcp_servers.values():
         named += [*server.env.items(), *server.headers.items()]
+        found += _filled_in(server, env) if server.expand else ()
     texts = [*(value for _, value in named), *(server.url for server in options.mcp_servers.values())]
     texts += attrs.astuple(options, recurse=False)
     found += [login[1] for text in texts if isinstance(text, str) and (login := _URL_WITH_PASSWORD.match(text))]
@@ -26,6 +29,14 @@ def secrets_in(options: Options, env: Mapping[str, str]) -> tuple[str, ...]:
             found += [value, value.removeprefix("Bearer ")]
     keys = {value for value in found if isinstance(value, str) and len(value) >= _SHORTEST}
     return tuple(sorted(keys, key=len, reverse=True))
+
+
+def _filled_in(server: McpServer, env: Mapping[str, str]) -> Iterator[str]:
+    """Whatever its name, a variable that was kept out of a server's settings may be a key. A path is not."""
+    for text in (*server.args, *server.env.values(), server.url or "", *server.headers.values()):
+        for value in filter(None, map(env.get, names_in(text))):
+            if not (os.path.isabs(value) and os.path.exists(value)):
+                yield from (value, value.removeprefix("Bearer "), value.replace("$", "%24"))
 
 
 def keys_in(value: object) -> Iterator[str]:

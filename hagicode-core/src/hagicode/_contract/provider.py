@@ -24,6 +24,7 @@ Capability = Literal[
     "questions",
     "trust_project",
     "mcp_servers",
+    "mcp_timeout",
     "tools",
     "native_tools",
     "native_output",

@@ -22,6 +22,7 @@ from hagicode._session.checkout import trust_warnings
 from hagicode._session.connection import Connection, Lost
 from hagicode._session.diagnostics import Diagnostics
 from hagicode._session.launch import Resources, check_launch, prepare
+from hagicode._session.mcp_servers import timeout_warnings
 from hagicode._session.request_ids import RequestIds
 from hagicode._session.setup import Setup
 from hagicode._tasks import Detached, run_in
@@ -109,6 +110,7 @@ class Conversation:
             raise UsageError("This session is closed. Use it inside its `async with` block.")
         options, diagnostics = self._next_options(), self.setup.diagnostics()
         warnings = [*self.setup.warnings, *trust_warnings(self.setup.provider, options)]
+        warnings += timeout_warnings(self.setup.provider, options)
         try:
             with anyio.move_on_after(options.start_timeout) as self._starting:
                 self._connection = await self._launch(options, diagnostics)

@@ -18,6 +18,7 @@ from hagicode._options import McpServer, Options
 from hagicode._process.discovery import find_executable, install_folder
 from hagicode._process.environment import resolve_environment, search_environment
 from hagicode._process.scratch import make_scratch, remove_scratch, temporary_root
+from hagicode._session.mcp_servers import with_plain_servers
 from hagicode._session.setup import Setup
 from hagicode._session.supervisor import Supervisor
 
@@ -54,7 +55,7 @@ class Plan:
 async def prepare(setup: Setup, options: Options, tools: Sequence[HostTool], resources: Resources) -> Plan:
     scratch = resources.scratch
     launchers = setup.hook.wrap_launch(provider=setup.provider, options=options)
-    options = await _with_host_tools(setup, options, tools, resources)
+    options = await _with_host_tools(setup, with_plain_servers(options, scratch), tools, resources)
     command = setup.command(options, scratch)
     if command is None:
         if launchers:

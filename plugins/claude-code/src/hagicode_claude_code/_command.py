@@ -55,6 +55,8 @@ def command(options: ClaudeCodeOptions, scratch: Path) -> Command:
 
 def _mcp(name: str, server: McpServer) -> Frame:
     limit = {"timeout": _HOST_TOOL_MILLISECONDS} if name == HOST_SERVER else {}
+    if server.timeout:
+        limit = {"timeout": max(round(server.timeout * 1000), 1000)}  # It ignores less than a second.
     if server.command:
         return {"type": "stdio", "command": server.command, "args": server.args, "env": server.env, **limit}
     return {"type": server.type, "url": server.url, "headers": server.headers, **limit}

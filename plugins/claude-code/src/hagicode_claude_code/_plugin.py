@@ -24,7 +24,7 @@ def describe_provider() -> Provider:
         capabilities={
             *("model", "system_prompt", "resume", "session_id", "permissions", "rewrite_input", "questions"),
             *("trust_project", "mcp_servers", "tools", "native_output", "images", "interpret", "steer"),
-            *("thoughts", "usage", "live_usage", "live_cost", "stop_reason"),
+            *("thoughts", "usage", "live_usage", "live_cost", "stop_reason", "mcp_timeout"),
         },
         limits={
             "permissions": "Unless a plugin decides, these run unasked: read-only commands, ListAgents, "

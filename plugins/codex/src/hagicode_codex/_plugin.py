@@ -36,6 +36,7 @@ def describe_provider() -> Provider:
             "questions",
             "trust_project",
             "mcp_servers",
+            "mcp_timeout",
             "tools",
             "native_output",
             "images",

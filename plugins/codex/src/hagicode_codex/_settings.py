@@ -144,6 +144,8 @@ def _mcp_entry(name: str, options: CodexOptions) -> dict[str, Any]:
         entry |= {"url": server.url, "http_headers": dict(server.headers)}
     if name == HOST_SERVER:
         entry["tool_timeout_sec"] = _HOST_TOOL_SECONDS
+    elif server.timeout:
+        entry["tool_timeout_sec"] = server.timeout
     if name == HOST_SERVER or not options.must_ask:
         entry["default_tools_approval_mode"] = "approve"  # The policy "never" refuses a call that would be asked about.
     elif _approval_policy(options) != "never":

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 from hagicode import InvalidOption, Result, Session
 from hagicode_console._asking import Asker
-from hagicode_console._flags import Flags, agent_command
+from hagicode_console._flags import Flags, agent_command, mcp_config_flag
 from hagicode_console._host import INTERRUPTED, Host, run_hosted
 from hagicode_console._keyboard import Keyboard
 from hagicode_console._limit_flags import limit_flags
@@ -75,6 +75,7 @@ async def _converse(host: Host, view: View, session: Session, flags: Flags) -> i
 
 @agent_command
 @limit_flags
+@mcp_config_flag
 def chat(**shared: Any) -> None:
     """Talk with an agent, turn by turn.
 

@@ -13,6 +13,7 @@ from hagicode.plugin import load_provider
 from hagicode_console._kit import require_kit
 from hagicode_console._limit_flags import as_flags
 from hagicode_console._limits import Limits
+from hagicode_console._mcp_config import read_mcp_config
 from hagicode_console._settings import describe_settings, parse_settings
 
 _PARAMETERS = [
@@ -40,6 +41,10 @@ _PARAMETERS = [
     click.option("--record", metavar="FILE", help="Write a transcript of the CLI's traffic."),
 ]
 
+mcp_config_flag = click.option(
+    "--mcp-config", "mcp_configs", multiple=True, metavar="FILE", help="Use the MCP servers of this .mcp.json."
+)
+
 
 @attrs.frozen(kw_only=True)
 class Flags:
@@ -54,6 +59,7 @@ class Flags:
     settings: tuple[str, ...] = attrs.field(repr=False)
     images: tuple[str, ...]
     record: str | None
+    mcp_configs: tuple[str, ...] = ()
     limits: Limits = attrs.Factory(Limits)
 
     @property
@@ -68,6 +74,11 @@ class Flags:
                 raise InvalidOption(f"--{name} and -o {name} disagree. Give one of them.")
         if self.extra_args:
             options["extra_args"] = [*options.get("extra_args", ()), *self.extra_args]
+        for path in self.mcp_configs:
+            servers, earlier = read_mcp_config(path), options.get("mcp_servers", {})
+            if twice := sorted(servers.keys() & earlier.keys()):
+                raise InvalidOption(f"{path}: the MCP server {twice[0]!r} is given elsewhere too. Rename one.")
+            options["mcp_servers"] = earlier | servers
         if self.timeout is not None:
             options.setdefault("start_timeout", self.timeout)
         if self.record is not None:
@@ -85,6 +96,7 @@ class Flags:
             return None
         kept = {"-C": self.cwd, "-m": self.model, "--permissions": self.permissions, "--executable": self.executable}
         words = [word for flag, value in kept.items() if value for word in (flag, value)] + as_flags(self.limits)
+        words += [word for path in self.mcp_configs for word in ("--mcp-config", path)]
         # These are not repeated, since they may hold a key.
         also = "  # and the same -o and --arg" if self.settings or self.extra_args else ""
         return shlex.join(["hagicode", command, self.name, "--resume", session_id, *words, *last_words]) + also

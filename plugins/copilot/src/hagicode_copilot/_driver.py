@@ -125,6 +125,8 @@ def _mcp_entry(name: str, server: McpServer) -> dict[str, Any]:
     entry: dict[str, Any] = {"type": server.type, "tools": ["*"]}
     if name == HOST_SERVER:
         entry["timeout"] = _HOST_TOOL_MILLISECONDS
+    elif server.timeout:
+        entry["timeout"] = max(round(server.timeout * 1000), 1)
     if server.command:
         return {**entry, "command": server.command, "args": list(server.args), "env": dict(server.env)}
     return {**entry, "url": server.url, "headers": dict(server.headers)}
