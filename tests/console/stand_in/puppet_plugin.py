@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,6 +35,9 @@ class PuppetDriver(Driver):
     async def prompt(self, prompt):
         self.wire.send({"prompt": prompt.text})
 
+    async def steer(self, prompt):
+        Path("steered").write_text(prompt.text)
+
 
 @hookimpl
 def describe_provider():
@@ -48,6 +52,8 @@ def describe_provider():
         install=Install("manual", ["ask its maker"], "1.0.0"),
         driver=PuppetDriver,
     )
+    if "PUPPET_STEERS" in os.environ:
+        provider = attrs.evolve(provider, capabilities={*provider.capabilities, "steer"})
     return attrs.evolve(provider, **changes)
 
 
@@ -73,4 +79,6 @@ def map_event(frame):
 
 @hookimpl
 def handle_question(answer):
+    if isinstance(answer, hagicode.Deny) and "says" in answer.message:
+        return [{"answer": answer.message}]
     return [{"answer": answer if isinstance(answer, dict | None) else type(answer).__name__}]

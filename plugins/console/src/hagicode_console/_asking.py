@@ -4,15 +4,19 @@ import contextlib
 import functools
 import re
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from hagicode import PermissionRequest, Provider, Question, QuestionRequest
+from hagicode import Allow, Deny, PermissionRequest, Provider, Question, QuestionRequest
 from hagicode_console._host import Host
-from hagicode_console._keyboard import Keyboard
 from hagicode_console._text import one_line, printable
 from hagicode_console._view import View
+
+if TYPE_CHECKING:
+    from hagicode_console._keyboard import Keyboard
+
+YES = ("y", "yes")
 
 
 class Asker:
@@ -28,24 +32,36 @@ class Asker:
         return {**permission, "on_question": self.answer}
 
     @functools.cached_property
-    def _keyboard(self) -> Keyboard:
+    def _keyboard(self) -> "Keyboard":
+        from hagicode_console._keyboard import Keyboard  # noqa: PLC0415  (a run that asks nothing need not load it)
+
         return Keyboard(self._host)
 
+    @property
+    def is_waiting(self) -> bool:
+        return self._one_at_a_time.statistics().tasks_waiting > 0
+
     @contextlib.asynccontextmanager
-    async def _screen(self) -> AsyncIterator[None]:
+    async def screen(self) -> AsyncIterator[None]:
+        """The screen and the keyboard, for one reader at a time."""
         async with self._one_at_a_time:
             with self._view.paused():
-                self._keyboard.forget_typing()
                 yield
 
-    async def permit(self, request: PermissionRequest) -> bool:
-        async with self._screen():
+    @contextlib.asynccontextmanager
+    async def _asking(self) -> AsyncIterator[None]:
+        async with self.screen():
+            self._keyboard.forget_typing()
+            yield
+
+    async def permit(self, request: PermissionRequest) -> bool | Allow | Deny:
+        async with self._asking():
             self._view.show_request(request)
-            return (await self._keyboard.read("  Allow? [y/N] ") or "").strip().lower() in ("y", "yes")
+            return (await self._keyboard.read("  Allow? [y/N] ") or "").strip().lower() in YES
 
     async def answer(self, request: QuestionRequest) -> dict[str, list[str]] | None:
         answers = {}
-        async with self._screen():
+        async with self._asking():
             for question in request.questions:
                 if not (values := await self._ask(question)):
                     return None

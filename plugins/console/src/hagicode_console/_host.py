@@ -36,6 +36,10 @@ class Host:
         self.console = plain_console(self.output.stderr)
         self.has_terminal = sys.stdin.isatty() and sys.stderr.isatty()
 
+    @property
+    def shows_markdown(self) -> bool:
+        return sys.stdout.isatty() and self.console.is_interactive
+
     def stop(self, status: int) -> None:
         if self.stopped in (0, INTERRUPTED):
             self.stopped = status

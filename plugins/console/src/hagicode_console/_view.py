@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from rich.cells import cell_len
+from rich.console import Group
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
@@ -18,7 +19,8 @@ from hagicode_console._host import Host, plain_console
 from hagicode_console._intents import diff_lines, request_lines, summary
 from hagicode_console._text import one_line, printable
 
-Mode = Literal["stream", "final", "value", "json"]
+Mode = Literal["stream", "markdown", "final", "value", "json"]
+_Parts = tuple[str | tuple[str, str], ...]
 
 _PLAN_MARKS = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
 _STDERR_LINES = 5
@@ -31,7 +33,7 @@ def warn(message: str) -> None:
     plain_console(sys.stderr).print(Text(f"! Warning: {one_line(message)}", "yellow"))
 
 
-def _usage_words(usage: Usage) -> list[str]:
+def usage_words(usage: Usage) -> list[str]:
     counts = {
         "in": usage.input_tokens,
         "out": usage.output_tokens,
@@ -43,7 +45,10 @@ def _usage_words(usage: Usage) -> list[str]:
 
 
 class View:
-    """By `mode`, stdout gets all speech as it comes, only the final answer, only the typed value, or every event."""
+    """By `mode`, stdout gets all speech as it comes, only the final answer, only the typed value, or every event.
+
+    "markdown" is all speech too, a block at a time, with a preview of the open block above the spinner.
+    """
 
     def __init__(self, host: Host, mode: Mode = "stream") -> None:
         self.folder = ""
@@ -52,7 +57,7 @@ class View:
         self._console, self._stdout = host.console, host.output.stdout
         self._live: Live | None = None
         self._spinner = Spinner("dots", style="cyan")
-        self._held: list[Event] | None = None
+        self._held: list[Event | _Parts] | None = None
         self._calls: dict[str, str] = {}
         self._requests: dict[str, PermissionRequest] = {}
         self._changes: dict[str, tuple[FileChange, ...]] = {}  # By running call.
@@ -60,6 +65,13 @@ class View:
         self._work: dict[str, str] = {}
         self._speech_is_open = self._ends_in_return = False
         self._started = time.monotonic()
+        self._activity: str | None = None
+        self._markdown = None
+        if mode == "markdown":
+            from hagicode_console._markdown import MarkdownStream  # noqa: PLC0415  (slow to import)
+
+            self._page = plain_console(self._stdout)
+            self._markdown = MarkdownStream(self._page)
 
     def begin(self, activity: str) -> None:
         self._started = time.monotonic()
@@ -69,6 +81,18 @@ class View:
         """One line of progress. The parts are printable text, each with a style or without."""
         self._end_speech()
         self._console.print(Text.assemble(*parts))
+
+    def aside(self, *parts: str | tuple[str, str]) -> None:
+        """A line that leaves an open block of Markdown open. It waits while someone types."""
+        if self._held is not None:
+            self._held.append(parts)
+            return
+        self._end_plain_speech()
+        self._console.print(Text.assemble(*parts))
+
+    def preview(self) -> str:
+        """The lines of the open block, which a pause takes off the screen."""
+        return "".join(f"{line.plain}\n" for line in self._markdown.preview(self._console)) if self._markdown else ""
 
     def show_request(self, request: PermissionRequest) -> None:
         self._end_speech()
@@ -87,15 +111,21 @@ class View:
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
         """Leaves the screen to a question. What happens meanwhile is shown afterwards."""
-        self.close()
-        held: list[Event] = []
+        activity = self._activity
+        self._spin(None)
+        self._end_plain_speech()
+        held: list[Event | _Parts] = []
         self._held = held
         try:
             yield
         finally:
             self._held = None
-            for event in held:
-                self._show(event)
+            self._spin(activity)
+            for item in held:
+                if isinstance(item, Event):
+                    self._show(item)
+                else:
+                    self.aside(*item)
 
     def show(self, event: Event) -> None:
         if self._mode == "json":
@@ -107,9 +137,9 @@ class View:
 
     def _show(self, event: Event) -> None:
         match event:
-            case hagicode.TextDelta(text, parent_id=None) if self._mode == "stream":
+            case hagicode.TextDelta(text, parent_id=None) if self._mode in ("stream", "markdown"):
                 self._speak(text)
-            case hagicode.TextDiscarded(text, parent_id=None) if self._mode == "stream":
+            case hagicode.TextDiscarded(text, parent_id=None) if self._mode in ("stream", "markdown"):
                 # What has gone to stdout cannot be taken back.
                 self.line((f"! The agent starts its reply again. Disregard: {one_line(text, 200)}", "yellow"))
             case PermissionRequest():
@@ -187,6 +217,8 @@ class View:
         match event.outcome, event.decided_by:
             case "allowed", "plugin" | "permissions" if self._mode != "json":
                 self.line((f"  Allowed {tool} by {reason or 'a plugin'}", "dim"))
+            case "allowed", "handler" if reason:
+                self.line((f"  Allowed {tool} by {reason}", "dim"))
             case "denied", "plugin":
                 self.line((f"  Denied {tool} by {reason or 'a plugin'}", "yellow"))
             case "denied", "default" if not self._host.has_terminal:
@@ -207,9 +239,9 @@ class View:
             self._end_speech()
         if self._mode != "json" and result.status == "completed":
             session = [f"session {one_line(result.session_id)}"] if result.session_id else []
-            words = [f"{time.monotonic() - self._started:.1f} s", *_usage_words(result.usage), *session]
+            words = [f"{time.monotonic() - self._started:.1f} s", *usage_words(result.usage), *session]
             self.line(("Done", "green"), (f" in {' · '.join(words)}", "dim"))
-        elif self._mode != "json" and (words := _usage_words(result.usage)):
+        elif self._mode != "json" and (words := usage_words(result.usage)):
             self.line((" · ".join(words), "dim"))
         if result.error is not None:
             if result.error.kind in ("crashed", "protocol"):
@@ -221,20 +253,38 @@ class View:
         # A CRLF may be cut in two, and a lone CR is shown escaped.
         text = "\r" * self._ends_in_return + text
         self._ends_in_return = text.endswith("\r")
-        if text := text.removesuffix("\r"):
+        text = text.removesuffix("\r")
+        if self._markdown is not None:
+            self._print_block(self._markdown.add(printable(text)))
+            self._spin("Writing")
+        elif text:
             self._spin(None)
             self._stdout.write(printable(text))
             self._speech_is_open = not text.endswith("\n")
 
+    def _print_block(self, block: Text | None) -> None:
+        if block is not None:
+            activity = self._activity
+            self._spin(None)
+            self._page.print(block)
+            self._spin(activity)
+
     def _end_speech(self) -> None:
+        self._ends_in_return = False
+        self._end_plain_speech()
+        if self._markdown is not None:
+            self._print_block(self._markdown.finish())
+
+    def _end_plain_speech(self) -> None:
         if self._speech_is_open:
             self._stdout.write("\n")
-        self._speech_is_open = self._ends_in_return = False
+        self._speech_is_open = False
 
     def _spin_for_calls(self) -> None:
         self._spin(f"Running {', '.join(dict.fromkeys(self._calls.values()))}" if self._calls else "Waiting")
 
     def _spin(self, activity: str | None) -> None:
+        self._activity = activity
         if activity is None:
             if self._live is not None:
                 self._live.stop()
@@ -243,7 +293,7 @@ class View:
             self._spinner.update(text=Text(f"{activity}…", "dim"))
             if self._live is None:
                 self._live = Live(
-                    self._spinner,
+                    self._spinner if self._markdown is None else Group(self._markdown, self._spinner),
                     console=self._console,
                     refresh_per_second=10,
                     transient=True,
