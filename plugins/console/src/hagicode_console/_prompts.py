@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import functools
 import sys
 import threading
 from collections import deque
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
+from typing import BinaryIO
 
 import anyio
 
@@ -21,17 +23,19 @@ _POLL_SECONDS = 0.02
 
 
 class PipedPrompts:
-    def __init__(self) -> None:
+    @functools.cached_property
+    def _stdin(self) -> BinaryIO:
         # Not sys.stdin's own reader, whose lock an abandoned read would hold at exit.
-        self._stdin = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
+        return open(sys.stdin.fileno(), "rb", closefd=False)
 
     async def next(self) -> str | None:
+        stdin = self._stdin
         reading: Future[bytes] = Future()
         reading.set_running_or_notify_cancel()
 
         def read() -> None:
             try:
-                reading.set_result(self._stdin.readline())
+                reading.set_result(stdin.readline())
             except OSError as error:
                 reading.set_exception(InvalidOption(f"stdin cannot be read: {error.strerror}."))
 
