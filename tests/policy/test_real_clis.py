@@ -20,7 +20,7 @@ RULES = {
 BUDGET = {"tool_calls": 4}
 SECRET = "the-private-words"
 SMOKE = {"claude-code", "opencode"}
-REPORTS_LATE = {"codex"}  # A reply's usage comes only after its tool calls have run.
+REPORTS_LATE = {"codex", "opencode"}  # A reply's usage comes only after its tool calls have run.
 # A refusal over ACP has no words, so the model does not learn the rule.
 UNTOLD = {"deepagents", "gemini", "kimi", "reasonix"}
 TOOLS_OF_OPENCODE_1 = {
@@ -187,8 +187,9 @@ async def test_usage_counts_as_it_comes(cli, budget, capability):
         assert any("$0" in notice.message for notice in of(Notice, events))
         return
     assert (result.status, result.stop_reason) == ("failed", "budget")
+    is_late = cli.name in REPORTS_LATE
     if "cost" in budget and result.usage.cost is None:
-        assert "gives no cost" in result.error.message and made(cli, *"123") == []
+        assert "gives no cost" in result.error.message and made(cli, *"123") == (["1"] if is_late else [])
         return
-    assert made(cli, *"123") == (["1", "2"] if cli.name in REPORTS_LATE else ["1"])
+    assert made(cli, *"123") == (["1", "2"] if is_late else ["1"])
     assert result.usage.input_tokens >= 30_000
