@@ -1,4 +1,5 @@
 import json
+import signal
 from pathlib import Path
 
 PROMPT, ALLOW = "\n>", "Allow? [y/a/N]"
@@ -128,3 +129,18 @@ def test_markdown_is_styled_and_hides_nothing(terminal):
     assert screen.screen.buffer[row][0].bold
     screen.send(steps(table))
     screen.expect(f"\n{table}\nDone")
+
+
+def test_ctrl_c_denies_a_request_and_a_signal_leaves_the_terminal_as_it_was(terminal):
+    screen = chat(terminal)
+    screen.send(steps(command("1", "ls"), until_there_is("never")))
+    screen.expect(ALLOW, last=True)
+    screen.send("y\x03")
+    screen.expect("Interrupted.\n>", last=True)
+    screen.send(steps("Working", until_there_is("never")))
+    screen.expect("Writing…")
+    screen.send("later\rhalf")
+    screen.expect("next> half", last=True)
+    screen.child.kill(signal.SIGTERM)
+    assert screen.wait() == 143 and screen.child.getecho()
+    assert "Not sent: later" in screen.text and "answer=Allow" not in screen.text

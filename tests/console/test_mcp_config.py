@@ -14,7 +14,13 @@ def config(**servers):
 def test_the_usual_file_is_read(cli, puppet, monkeypatch):
     monkeypatch.setenv("PAT", "hunter-two")
     flag = config(
-        db={"command": "db", "args": ["${PORT:-54}", 32], "env": {"ON": True}, "timeout": 60, "autoApprove": ["drop"]},
+        db={
+            "command": "db",
+            "args": ["${PORT:-54}", 32],
+            "env": {"ON": True},
+            "timeout": "60",
+            "autoApprove": ["drop"],
+        },
         web={"type": "streamable-http", "url": "http://h/", "headers": {"X": "${PAT}"}, "timeout": 30000, "env": {}},
         off={"command": "${UNSET}", "disabled": True},
     )
@@ -39,6 +45,9 @@ def test_the_usual_file_is_read(cli, puppet, monkeypatch):
         ({"command": "x", "args": ["${input:key}"]}, "`args`"),
         ({"command": "x", "cwd": "${PAT}"}, "`cwd`"),
         ({"command": "x", "timeout": "soon"}, "`timeout`"),
+        ({"command": "x", "timeout": float("nan")}, "`timeout`"),
+        ({"command": "${UNSET:-}"}, "`command` is empty"),
+        ({"url": "http://h/", "headers": {"X": "Bearer\xa0${PAT}"}}, "`headers.X` holds a character"),
         ({"command": "x", "disabled": "no"}, "`disabled`"),
         ({"url": "http://h/", "type": "ws"}, "`type`"),
         ({"url": "http://h/", "headers": {"X": "${PAT}$MORE"}}, "`headers.X`"),

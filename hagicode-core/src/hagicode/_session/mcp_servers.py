@@ -8,7 +8,6 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import attrs
@@ -63,27 +62,30 @@ def _plain(name: str, given: McpServer, options: Options, file: Path) -> McpServ
 def _expanded(name: str, server: McpServer, options: Options) -> McpServer:
     env = resolve_environment(options.env, inherit=options.inherit_env)
 
-    def filled(key: str, text: str, is_bad: Callable[[str], object] = lambda text: False, fault: str = "") -> str:
+    def filled(key: str, text: str) -> str:
         where = f"The MCP server {name!r}: `{key}`"
-        if is_bad(value := expanded(text, env, where)):
+        if fault := _fault_in(key, value := expanded(text, env, where)):
             raise InvalidOption(f"{where} {fault}.")
         return value
 
-    def needed(key: str, text: str | Path | None) -> str | None:
-        return filled(key, str(text), lambda value: not value, "is empty once expanded") if text else None
-
-    in_header = "holds a $ that some CLIs would expand once more. Write a variable as ${NAME}, with no $ in its value"
-    url = needed("url", server.url)
     return attrs.evolve(
         server,
-        command=needed("command", server.command),
+        command=server.command and filled("command", server.command),
         args=[filled(f"args[{number}]", text) for number, text in enumerate(server.args)],
         env={key: filled(f"env.{key}", text) for key, text in server.env.items()},
-        cwd=needed("cwd", server.cwd),
-        url=url and _START_OF_A_VARIABLE.sub("%24", url),
-        headers={
-            key: filled(f"headers.{key}", text, _START_OF_A_VARIABLE.search, in_header)
-            for key, text in server.headers.items()
-        },
+        cwd=server.cwd and filled("cwd", str(server.cwd)),
+        url=server.url and _START_OF_A_VARIABLE.sub("%24", filled("url", server.url)),
+        headers={key: filled(f"headers.{key}", text) for key, text in server.headers.items()},
         expand=False,
     )
+
+
+def _fault_in(key: str, value: str) -> str | None:
+    is_header = key.startswith("headers.")
+    if key in ("command", "cwd", "url") and not value:
+        return "is empty once expanded"
+    if "\0" in value or (is_header and not value.isprintable()):
+        return "holds a character that cannot be seen. Remove it"
+    if is_header and _START_OF_A_VARIABLE.search(value):
+        return "holds a $ that some CLIs would expand once more. Write a variable as ${NAME}, with no $ in its value"
+    return None

@@ -48,8 +48,9 @@ def _load(path: str) -> Any:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members: dict[str, Any] = {}
     for key, value in pairs:
-        if members.setdefault(key, value) != value:
+        if key in members and members[key] != value:
             raise ValueError(f"{key!r} is given twice")
+        members[key] = value
     return members
 
 
@@ -86,6 +87,7 @@ def _type(given: Any) -> str:
 
 
 def _seconds(given: Any, where: str) -> float:
+    given = float(given) if isinstance(given, str) and given.isdecimal() else given
     if isinstance(given, bool) or not isinstance(given, int | float) or not 0 < given < 2**31:
         raise InvalidOption("`timeout` must be a positive number of milliseconds, below 2^31.")
     if _FEWEST_MILLISECONDS <= given <= _MOST_SECONDS:
