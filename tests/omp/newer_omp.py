@@ -46,6 +46,8 @@ def play(scene, id):
 
 
 send("ready")
+started = json.dumps({"kind": "started", "hasGate": False})  # What our extension says where it cannot hold calls.
+send("extension_ui_request", id="s", method="setStatus", statusKey="hagicode:v1", statusText=started)
 for command in commands:
     kind = command["type"]
     if kind == "set_ask_dialog" and not has_ask_dialog:

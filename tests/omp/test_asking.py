@@ -116,7 +116,9 @@ async def test_every_way_to_run_a_program_shows_its_command(agent):
     events = await agent.events(agent.script("Run.", *steps, Say("Ran.")))
     commands = ["BASH_ENV='a b' pytest -q", "touch 'made-a b'", "touch made-b", None]
     for intents in (of(ToolCall, events), of(PermissionRequest, events)):
-        assert [(intent.kind, intent.command) for intent in intents] == [("execute", line) for line in commands]
+        # A recording masks what is in an `env`.
+        assert [intent.command and intent.command.replace("<secret>", "a b") for intent in intents] == commands
+        assert {intent.kind for intent in intents} == {"execute"}
         assert intents[0].cwd == str(agent.project / "sub")
     assert made(agent) == []
 
@@ -200,6 +202,13 @@ async def test_rules_and_a_budget(agent):
     events = await agent.events(agent.script("Work.", *steps, Say("Worked.")), rules=rules, budget={"tool_calls": 5})
     assert made(agent) == ["made-a", "made-b"] and events[-1].result.stop_reason == "budget"
     assert "read(secret.txt)" in agent.model.requests[-1].text
+
+
+async def test_the_call_of_a_reply_that_crosses_the_budget_does_not_run(agent):
+    prompt = agent.script("Spend.", agent.write("made-a", "x"), agent.write("made-b", "x"), Say("Spent."))
+    events = await agent.events(prompt, permissions="allow", budget={"tokens": 30})
+    assert [resolved.outcome for resolved in of(RequestResolved, events)].count("allowed") == 1
+    assert events[-1].result.stop_reason == "budget" and made(agent) == ["made-a"] * agent.is_real
 
 
 @pytest.mark.real

@@ -41,3 +41,12 @@ async def test_the_ask_dialog():
         assert sent == [{"id": "a", "selectedOptions": ["Ham, sliced"], "customInput": "Figs"}]
         declined = await session.run("ask")
         assert (declined.status, declined.text) == ("completed", "null")
+
+
+async def test_an_omp_whose_calls_cannot_be_held():
+    async with newer_omp() as session, session.stream("plain") as turn:
+        (notice,) = [event async for event in turn if isinstance(event, hagicode.Notice)]
+    assert "cannot be made to ask about reads" in notice.message
+    with pytest.raises(hagicode.Unsupported, match="cannot be made to ask"):
+        async with newer_omp(rules={"deny": ["run(git push *)"]}) as session:
+            await session.run("plain")

@@ -108,10 +108,11 @@ class BothLines:
         assert [result.is_error for result in of(ToolResult, events)] == [False, True]
 
     async def test_a_trusted_checkouts_code_is_named(self, agent):
-        plant(agent.project, {".pi/extensions/a.js": "export default () => {};"})
+        plant(agent.project, {".pi/extensions/a.js": "export default () => {};", ".pi/mcp.json": "{}"})
         plant(agent.home, {".pi/agent/trust.json": json.dumps({str(agent.project): True})})
         (notice,) = of(Notice, await agent.events(agent.script("Begin.", Say("Begun."))))
         assert "checkout's own" in notice.message and ".pi/extensions/a.js" in notice.message
+        assert (".pi/mcp.json" in notice.message) is isinstance(self, TestPi)  # 0.73.1 has no MCP client.
 
 
 class TestPi(BothLines):

@@ -6,6 +6,7 @@ from typing import cast
 
 from hagicode import Allow, Deny, Notice, Question, QuestionRequest, TextDelta, TurnError, Unrecognized
 from hagicode.plugin import (
+    Alarm,
     Answer,
     End,
     Frame,
@@ -28,6 +29,7 @@ from hagicode_omp._questions import Step, dialog_steps, is_question, structured_
 from hagicode_pi import RpcMapper
 
 _APPROVAL = "Allow tool: "
+_REPLY_WAIT_SECONDS = 2.0  # Bounded, because some endpoints run a tool in mid-reply.
 _MAX_CHUNKS = 256  # Of 256 KiB each, which is OMP's own limit.
 
 
@@ -56,10 +58,13 @@ class OmpMapper(OmpCalls):
         self._asked: set[str] = set()
         self._steps: list[Step] = []
         self._chunks: list[bytes] = []
+        self._early: list[str] = []
 
     def end(self, *, retire: bool = False) -> list[Mapped]:
         self._approvals, self._asked, self._steps = [], set(), []
-        return super().end(retire=retire)
+        early, self._early = self._early, []
+        cancels = [Send(answer) for id in early for answer in self.respond(id, cancelled=True)]
+        return [*cancels, *super().end(retire=retire)]
 
     # Notices and large frames.
 
@@ -145,9 +150,34 @@ class OmpMapper(OmpCalls):
         return [Notice("warning", warning) for warning in warnings]
 
     def dialog(self, id: str, frame: Frame) -> list[Mapped]:
+        """A call's dialog may overtake the end of its reply, which has the questions, and the usage for a budget."""
+        if self.prompt_id is None or not self._lacks_its_call(frame):
+            return self._open(id, frame)
+        self._early.append(id)
+        return [Alarm(f"dialog {id}", _REPLY_WAIT_SECONDS, {"type": "hagicode_overdue", "id": id})]
+
+    def _lacks_its_call(self, dialog: Frame) -> bool:
+        if dialog.get("title") == self.mark:
+            call = _held_call(dialog)
+            return not call.get("parentToolCallId") and as_str(call.get("toolCallId")) not in self.calls
+        has_call = any(call.name == "ask" for call in self.calls.values())
+        return is_question(dialog) and not has_call
+
+    def on_message_end(self, frame: Frame) -> list[Mapped]:
+        items = super().on_message_end(frame)
+        return items + self._release([id for id in self._early if not self._lacks_its_call(self.dialogs.get(id, {}))])
+
+    def on_hagicode_overdue(self, frame: Frame) -> list[Mapped]:
+        return self._release([id for id in self._early if id == frame.get("id")])
+
+    def _release(self, ids: list[str]) -> list[Mapped]:
+        self._early = [id for id in self._early if id not in ids]
+        return [item for id in ids if id in self.dialogs for item in self._open(id, self.dialogs[id])]
+
+    def _open(self, id: str, frame: Frame) -> list[Mapped]:
         title = as_str(frame.get("title"))
         if title == self.mark:
-            return self.gate(id, as_dict(parse_frame(as_str(frame.get("placeholder")))))
+            return self.gate(id, _held_call(frame))
         if title.startswith(_APPROVAL) and frame.get("options") == ["Approve", "Deny"]:
             return self._approval(id, title)
         if answers := self._take_step(id):
@@ -196,3 +226,7 @@ class OmpMapper(OmpCalls):
             return self.respond(request.id, answers=structured_answers(dialog, answers))
         self._has_declined = True
         return self.respond(request.id, cancelled=True)
+
+
+def _held_call(dialog: Frame) -> Frame:
+    return as_dict(parse_frame(as_str(dialog.get("placeholder"))))

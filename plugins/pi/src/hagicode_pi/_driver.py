@@ -13,10 +13,10 @@ _MOST_NAMED = 5
 _NAMES_CODE = re.compile(rb'"(?:packages|extensions|shellPath|shellCommandPrefix)"')
 
 
-def _project_code(cwd: str) -> list[str]:
+def _project_code(cwd: str, takes_mcp: bool) -> list[str]:
     """Whether Pi runs these depends on the user's settings, so `Provider.project_code` cannot say it."""
     folder = Path(cwd, ".pi")
-    found = [*sorted(folder.glob("extensions/*"))[:_MOST_NAMED], *folder.glob("mcp.json")]
+    found = [*sorted(folder.glob("extensions/*"))[:_MOST_NAMED], *(folder.glob("mcp.json") if takes_mcp else ())]
     with contextlib.suppress(OSError):
         if (settings := folder / "settings.json").is_file() and _NAMES_CODE.search(settings.read_bytes()):
             found.append(settings)
@@ -40,7 +40,8 @@ class PiDriver(RpcDriver[PiOptions, PiMapper]):
             raise InvalidOption(f"The conversation {options.session_id!r} exists. Continue it with `resume`.")
         if options.resume and greeting.get("cwd") != str(options.workdir):
             self.wire.emit(Notice("warning", f"Pi works in the session's own folder, {greeting.get('cwd')}."))
-        if options.trust_project is None and greeting.get("isTrusted") and (code := _project_code(self.state.cwd)):
+        runs_by_default = options.trust_project is None and greeting.get("isTrusted")
+        if runs_by_default and (code := _project_code(self.state.cwd, bool(greeting.get("takesMcp")))):
             message = f"Pi trusts this folder, so it runs the checkout's own code, unasked: {', '.join(code)}."
             self.wire.emit(Notice("warning", f"{message} From Pi 1.10.0, trust_project=False ignores it."))
         self._has_started = True
