@@ -64,7 +64,7 @@ async def test_a_shell_that_is_not_the_systems_stays_in_sight(agent, of):
         requests = of(PermissionRequest, await agent.events(prompt, session))
     assert [(request.command, request.cwd) for request in requests] == [
         ("ls -a", f"{agent.project}/bin"),
-        (f"{agent.project}/bin/zsh -lc 'ls -a'", str(agent.project)),
+        (f"{agent.project}/bin/zsh -c 'ls -a'", str(agent.project)),
     ]
 
 

@@ -40,6 +40,8 @@ def thread_settings(options: CodexOptions, user_config: Table) -> Table:
         "model": options.model,
         "developerInstructions": options.system_prompt,
     }
+    if "allow_login_shell" not in user_config:  # Its profile would reset PATH, and so lose an active virtualenv.
+        config["allow_login_shell"] = False
     if options.effort:
         config["model_reasoning_effort"] = options.effort
     if options.extra_directories:
