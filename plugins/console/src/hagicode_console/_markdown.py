@@ -16,6 +16,7 @@ _SHOWN_AS_WRITTEN = ["link", "image", "autolink", "reference", "html_block", "ht
 _PARSER = MarkdownIt().enable(["strikethrough", "table"]).disable(_SHOWN_AS_WRITTEN)
 _LANGUAGE = re.compile(r"^([\s>]*(?:```+|~~~+)) ?[\w+#-]{1,12}$", re.MULTILINE)
 _LONGEST_STYLED = 50_000
+_MOST_STYLED_LINES = 1000  # Styling holds up the event loop, and with it Ctrl-C.
 _LONGEST_STYLED_PREVIEW = 4000
 _PREVIEW_LINES = 12
 _SECONDS_BETWEEN_PARSES = 0.1
@@ -52,7 +53,7 @@ def _blocks(source: str) -> list[str]:
 
 def _rendered(source: str, console: Console, longest_styled: int) -> Text:
     """Block by block, so that the result does not depend on how the text arrived."""
-    if len(source) > longest_styled:
+    if len(source) > longest_styled or source.count("\n") > _MOST_STYLED_LINES:
         return Text(source.strip("\n"))
     shown = [Text("\n").join(_styled(block, console) or [Text(block.strip("\n"))]) for block in _blocks(source)]
     return Text("\n\n").join(shown)
@@ -75,8 +76,9 @@ class MarkdownStream:
             return None
         # An unfinished line may yet turn into another kind of block.
         *whole, _ = _blocks(self._open[: self._open.rindex("\n") + 1])
+        shown = self._take(sum(map(len, whole)))
         self._parsed_at = time.monotonic()
-        return self._take(sum(map(len, whole)))
+        return shown
 
     def finish(self) -> Text | None:
         rest = self._take(len(self._open))
