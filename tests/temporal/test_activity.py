@@ -11,7 +11,7 @@ from temporalio.converter import DataConverter
 from temporalio.worker import Replayer
 
 import hagicode
-from hagicode_temporal import MAX_PATCH_BYTES, Policy, TurnOutcome, TurnWorkflow, executor
+from hagicode_temporal import MAX_PATCH_BYTES, Policy, TurnOutcome, TurnRequest, TurnWorkflow, executor
 
 pytestmark = pytest.mark.anyio
 
@@ -58,7 +58,8 @@ async def test_it_heartbeats_the_session_id_and_a_cancellation_stops_the_agent(t
         ({"repositories": "/srv/git/*"}, {"repository": "/srv/git/../other"}, "--allow-repository"),
         ({}, {"provider": "other"}, "does not serve other"),
         ({}, {"model": "large"}, "has fixed `model`"),
-        ({}, {"version": 3}, "Upgrade"),
+        ({}, {"version": 4}, "Upgrade"),
+        ({}, {"version": 3}, "dropped this task's setup"),
         ({}, {"version": 2}, "dropped this task's limits"),
         ({}, {"forward_questions": True}, "child workflow"),
         ({}, {"commit": "main"}, "not a full commit id"),
@@ -120,3 +121,23 @@ def test_the_commands_name_a_missing_cli_and_a_missing_server(command, repo):
         fanout = command.run("fanout", "go", "-a", "scribe", "-C", repo.path, "--temporal", address)
     assert worker.returncode == 2 and "CLI of scribe was not found" in worker.stderr
     assert fanout.returncode == 2 and f"Temporal at {address} cannot be used" in fanout.stderr
+
+
+async def test_a_setup_runs_only_if_the_operator_allows_it(turn):
+    code, setup = "write('copy', open('made').read())", "echo ready > made"
+    refused = (await turn(code, {"checks": [setup]}, setup=setup)).report
+    assert refused.error_kind == "refused" and "--allow-setup" in refused.error
+    outcome = await turn(code, {"setups": [setup]}, setup=setup)
+    assert outcome.report.changes.files == 1 and b"+ready" in outcome.patch
+    assert TurnRequest(provider="a", prompt="b", repository="c", commit="d", setup=setup).version == 3
+
+
+async def test_a_submodule_comes_only_from_a_repository_that_the_operator_allows(turn, repo, tmp_path):
+    repo.git("clone", "-q", ".", tmp_path / "private")
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", "../private")
+    repo.git("commit", "-qm", "Add it")
+    code = "say(os.path.exists('private/src'))"
+    assert (await turn(code, {"repositories": f"{repo.path}*"})).report.text == "True"
+    repo.git("submodule", "deinit", "-f", "private")
+    report = (await turn(code, {"repositories": f"{repo.path}*"})).report
+    assert report.text == "False" and "does not allow its repository" in report.warnings[0]

@@ -1,4 +1,4 @@
-"""One task in one checkout: the turn, a snapshot of its work, then the check."""
+"""One task in one checkout: the setup, the turn, a snapshot of its work, then the check."""
 
 import os
 import sys
@@ -14,50 +14,87 @@ import attrs
 import hagicode
 from hagicode import Event, HagicodeError, InvalidOption, Result, TurnFailed
 from hagicode.process import run_command
-from hagicode_fanout._git import NO_REPOSITORY, Checkout
+from hagicode_fanout import _node_modules, _submodules
+from hagicode_fanout._checkout import Checkout
+from hagicode_fanout._environment import Environment, Variables, given_environment
+from hagicode_fanout._origin import Origin
+from hagicode_fanout._preflight import missing_in
 from hagicode_fanout._reports import Report, failed
 from hagicode_fanout._tasks import Job
 
-_CHECK_OUTPUT_CHARACTERS = 4000
+_OUTPUT_CHARACTERS = 4000
+_SETUP_LINES = 5
 _MOST_WARNINGS = 5
 _WARNING_CHARACTERS = 1000
 
 
+@attrs.define
 class Attempt:
-    """`report` is always up to date, and says `cancelled` until there is an outcome. `tree` is the saved work."""
+    """`report` is always up to date, and says `cancelled` until there is an outcome.
 
-    def __init__(
-        self, job: Job, on_progress: Callable[[str], None], on_event: Callable[[Event], None] | None = None
-    ) -> None:
-        self.job, self._task, self._on_progress, self._on_event = job, job.task, on_progress, on_event
-        self.report = Report(id=job.task.id or "", provider=job.task.provider, status="cancelled", base=job.commit)
-        self.tree: str | None = None
-        self._env = {**NO_REPOSITORY, **(job.task.options.get("env") or {})}
+    `tree` is the work as it was when the turn ended. With `turn_completed`, only the check is left to do.
+    """
+
+    job: Job
+    on_progress: Callable[[str], None]
+    on_event: Callable[[Event], None] | None = None
+    on_warning: Callable[[str], None] | None = None
+    report: Report = attrs.field(init=False)
+    tree: str | None = attrs.field(default=None, init=False)
+    turn_completed: bool = attrs.field(default=False, init=False)
+    _cwd: Path = attrs.field(init=False)
+    _env: Variables = attrs.field(init=False, repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        task = self.job.task
+        self.report = Report(id=task.id or "", provider=task.provider, status="cancelled", base=self.job.commit)
 
     def note(self, **facts: Any) -> None:
         self.report = attrs.evolve(self.report, **facts)
 
-    async def run(self, checkout: Checkout) -> None:
-        cwd = (checkout.folder / self.job.folder).resolve()
+    async def prepare(self, checkout: Checkout, origin: Origin, may_fetch: Callable[[str], bool] | None = None) -> None:
+        task, self._cwd = self.job.task, (checkout.folder / self.job.folder).resolve()
+        warnings = await _submodules.fill(checkout.git, checkout.base, next(iter(origin.roots), None), may_fetch)
+        if not (self._cwd.is_relative_to(checkout.folder) and self._cwd.is_dir()):
+            raise InvalidOption(f"The commit has no folder {self.job.folder!r}. Commit it, or name another.")
+        environment = Environment(task, origin, checkout.folder, self._cwd)
+        if task.setup:
+            self.on_progress("setting up")
+            has_passed, output = await self._shell("setup", task.setup, environment.for_setup())
+            if not has_passed:
+                raise HagicodeError("\n".join(["The setup failed.", *output.strip().splitlines()[-_SETUP_LINES:]]))
+        if await _node_modules.bring(origin, checkout.folder) or task.setup:
+            await checkout.note_prepared()
+        self._env = environment.for_work()
+        if task.check and not self.turn_completed:
+            warnings += missing_in(self._cwd, task.check, self._env.get("PATH") or given_environment(task)["PATH"])
+        for warning in warnings:
+            self._warn(warning)
+            if self.on_warning is not None:
+                self.on_warning(warning)
+
+    async def work(self, checkout: Checkout) -> None:
         try:
-            completed = await self._turn(checkout, cwd)
+            has_completed = await self._turn()
         finally:
             with anyio.CancelScope(shield=True):
                 await self._snapshot(checkout)
-        if completed and self.tree:
-            if self._task.check:
-                await self._check(self._task.check, cwd)
-            self.note(status="completed")
+        self.turn_completed = has_completed and self.tree is not None
 
-    async def _turn(self, checkout: Checkout, cwd: Path) -> bool:
-        task, turn, started = self._task, None, time.monotonic()
-        self._on_progress("starting")
+    async def judge(self) -> None:
+        if check := self.job.task.check:
+            self.on_progress("checking")
+            has_passed, output = await self._shell("check", check, self._env)
+            self.note(check_passed=has_passed, check_output=output)
+        self.note(status="completed")
+
+    async def _turn(self) -> bool:
+        task, turn, started = self.job.task, None, time.monotonic()
+        self.on_progress("starting")
         try:
-            if not (cwd.is_relative_to(checkout.folder.resolve()) and cwd.is_dir()):
-                raise InvalidOption(f"The commit has no folder {self.job.folder!r}. Commit it, or name another.")
-            options = {**task.options, "cwd": cwd, "env": self._env}
+            options = {**task.options, "cwd": self._cwd, "env": self._env}
             async with hagicode.open_session(task.provider, **options) as session, session.stream(task.prompt) as turn:
-                self._on_progress("working")
+                self.on_progress("working")
                 async for event in turn:
                     self._watch(event)
         except TurnFailed as failure:
@@ -73,17 +110,21 @@ class Attempt:
     def _watch(self, event: Event) -> None:
         match event:
             case hagicode.ToolCall():
-                self._on_progress(f"using {event.name[:80]}")
+                self.on_progress(f"using {event.name[:80]}")
             case hagicode.Notice(kind="retry"):
-                self._on_progress("retrying")
-            case hagicode.Notice(kind="warning") if len(self.report.warnings) < _MOST_WARNINGS:
-                # At a word's end, so that no key is cut in two and escapes masking.
-                warning = textwrap.shorten(event.message, _WARNING_CHARACTERS, break_on_hyphens=False)
-                self.note(warnings=tuple(dict.fromkeys([*self.report.warnings, warning])))
+                self.on_progress("retrying")
+            case hagicode.Notice(kind="warning"):
+                self._warn(event.message)
             case hagicode.RequestResolved(outcome="denied"):
                 self.note(denied=self.report.denied + 1)
-        if self._on_event is not None:
-            self._on_event(event)
+        if self.on_event is not None:
+            self.on_event(event)
+
+    def _warn(self, message: str) -> None:
+        if len(self.report.warnings) < _MOST_WARNINGS:
+            # At a word's end, so that no key is cut in two and escapes masking.
+            warning = textwrap.shorten(message, _WARNING_CHARACTERS, break_on_hyphens=False)
+            self.note(warnings=tuple(dict.fromkeys([*self.report.warnings, warning])))
 
     def _take(self, result: Result) -> None:
         self.note(text=result.text, session_id=result.session_id, usage=result.usage, stop_reason=result.stop_reason)
@@ -97,30 +138,29 @@ class Attempt:
         except (HagicodeError, OSError) as error:
             self.report = unsaved(self.report, error, checkout.folder)
 
-    async def _check(self, check: str, cwd: Path) -> None:
-        self._on_progress("checking")
-        tail = ""
+    async def _shell(self, role: str, command: str, env: Variables) -> tuple[bool, str]:
+        task, tail = self.job.task, ""
 
         def keep(_stream: str, text: str) -> None:
             nonlocal tail
-            tail = (tail + text)[-2 * _CHECK_OUTPUT_CHARACTERS :]
+            tail = (tail + text)[-2 * _OUTPUT_CHARACTERS :]
 
         shell = [os.environ.get("COMSPEC", "cmd.exe"), "/d", "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
         result = await run_command(
-            [*shell, check],
-            cwd=cwd,
-            env=self._env,
-            inherit_env=self._task.options.get("inherit_env", True),
-            timeout=self._task.check_timeout,
+            [*shell, command],
+            cwd=self._cwd,
+            env=env,
+            inherit_env=task.options.get("inherit_env", True),
+            timeout=task.check_timeout,
             on_output=keep,
             capture=False,
         )
-        if len(tail) > _CHECK_OUTPUT_CHARACTERS:
+        if len(tail) > _OUTPUT_CHARACTERS:
             # At a word's start, so that no key is cut in two and escapes masking.
-            tail = "".join(tail[-_CHECK_OUTPUT_CHARACTERS:].split(maxsplit=1)[1:])
+            tail = "".join(tail[-_OUTPUT_CHARACTERS:].split(maxsplit=1)[1:])
         if result.status == "timed_out":
-            tail += f"\nThe check took longer than {self._task.check_timeout:g} s."
-        self.note(check_passed=result.status == "completed", check_output=tail)
+            tail += f"\nThe {role} took longer than {task.check_timeout:g} s."
+        return result.status == "completed", tail
 
 
 def unsaved(report: Report, error: object, folder: Path) -> Report:

@@ -14,7 +14,11 @@ from hagicode_fanout._tasks import Task
 
 _COLUMNS = ("TASK", "PROVIDER", "STATUS", "CHECK", "CHANGES", "TIME", "TOKENS", "COST")
 _STYLES = {"completed": "green", "passed": "green", "failed": "red", "cancelled": "yellow", "waiting": "dim"}
-_LETS_THROUGH = "--allow RULE, or --permissions edits or allow, lets through what no rule refuses."
+_WHAT_HELPS = {
+    "ask": "--permissions edits lets edits through, and --allow 'run(pytest *)' a command; --permissions allow, all.",
+    "edits": "--allow 'run(pytest *)' lets a command through; --permissions allow, all that no rule refuses.",
+    "allow": "A rule refused them: see --deny, and the task's own rules.",
+}
 _CHECK_LINES = 5
 
 
@@ -91,7 +95,7 @@ def summary(reports: Sequence[Report]) -> Table:
     return _table(_COLUMNS, map(_cells, reports))
 
 
-def troubles(reports: Sequence[Report]) -> Iterator[str]:
+def troubles(reports: Sequence[Report], tasks: Sequence[Task]) -> Iterator[str]:
     warned: dict[str, list[str]] = {}
     for report in reports:
         for warning in report.warnings:
@@ -104,10 +108,18 @@ def troubles(reports: Sequence[Report]) -> Iterator[str]:
         elif report.check_passed is False:
             yield f"{_line(report.id)}: the check failed."
             yield from (f"    {printable(line)}" for line in report.check_output.strip().splitlines()[-_CHECK_LINES:])
-    if refused := [_line(report.id) for report in reports if report.denied]:
-        yield f"Requests of {', '.join(refused)} were denied. {_LETS_THROUGH}"
+    yield from _denials(reports, tasks)
     if earlier := sum(report.from_earlier_run for report in reports):
         yield f"{earlier} of {len(reports)} had finished in an earlier run. Another --name starts afresh."
+
+
+def _denials(reports: Sequence[Report], tasks: Sequence[Task]) -> Iterator[str]:
+    permissions = {task.id: str(task.options.get("permissions") or "ask").lower() for task in tasks}
+    refused = [report for report in reports if report.denied]
+    for report in refused:
+        count = "1 request was" if report.denied == 1 else f"{report.denied} requests were"
+        yield f"{_line(report.id)}: {'' if report.changes.files else 'Nothing changed, and '}{count} denied."
+    yield from dict.fromkeys(_WHAT_HELPS[permissions[report.id]] for report in refused)
 
 
 def advice(reports: Sequence[Report], cwd: str | None, *, is_contest: bool) -> Iterator[str]:

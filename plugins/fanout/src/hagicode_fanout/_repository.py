@@ -1,20 +1,26 @@
 """The user's repository. It gains branches and objects; its working tree and index are never written."""
 
+import contextlib
 import itertools
 import os
 import re
 import tempfile
+import time
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Self
 
 import anyio
 import attrs
+import filelock
 
-from hagicode import InvalidOption
+from hagicode import HagicodeError, InvalidOption
+from hagicode.process import Containment
 from hagicode_fanout._git import Git, GitError
 from hagicode_fanout._tasks import Task
 
 BRANCH_PREFIX = "hagicode/"
+_LOCK_SECONDS = 60
 
 
 def slug(text: str) -> str:
@@ -22,15 +28,19 @@ def slug(text: str) -> str:
     return re.sub(r"[^\w-]+", "-", text)[:60].strip("-") or "task"
 
 
+def branch_stem(batch: str, task: Task) -> str:
+    return f"{BRANCH_PREFIX}{slug(batch)}/{slug(task.id or '')}"
+
+
 @attrs.frozen
 class Repository:
-    """`folder` is the caller's place inside it. Git's list of worktrees is not safe to change twice at once."""
+    """`folder` is the caller's place inside it."""
 
     git: Git
     common_dir: Path
     folder: str
     commit: str
-    lock: anyio.Lock = attrs.field(factory=anyio.Lock)
+    _queue: anyio.Lock = attrs.field(factory=anyio.Lock, init=False)
 
     @classmethod
     async def open(cls, cwd: str | os.PathLike[str] | None, base: str) -> Self:
@@ -56,15 +66,38 @@ class Repository:
             return str(self.git.folder / url) if is_local else re.sub(r"^(https?://)[^/]*@", r"\1", url)
         return str(self.git.folder)
 
-    async def new_branch(self, batch: str, task: Task, commit: str) -> str:
+    @contextlib.asynccontextmanager
+    async def locked(self) -> AsyncIterator[None]:
+        """Among all runs: git's list of worktrees is not safe to change twice at once, nor is picking a free name."""
+        async with self._queue:
+            (folder := self.common_dir / "hagicode").mkdir(exist_ok=True)
+            lock, deadline = filelock.FileLock(folder / "lock", blocking=False), time.monotonic() + _LOCK_SECONDS
+            while not lock.is_locked:
+                try:
+                    lock.acquire()
+                except filelock.Timeout:
+                    if time.monotonic() > deadline:
+                        raise HagicodeError(f"Another run holds {lock.lock_file}. Is it suspended?") from None
+                    await anyio.sleep(0.01)
+            try:
+                yield
+            finally:
+                lock.release()
+
+    async def new_branch(self, stem: str, commit: str) -> str:
         """Never moves a branch that exists: it may hold an earlier attempt, or the user's own commits."""
-        stem = f"{BRANCH_PREFIX}{slug(batch)}/{slug(task.id or '')}"
-        async with self.lock:
+        async with self.locked():
             taken = (await self.git("for-each-ref", "--format=%(refname)", f"refs/heads/{stem}*")).split("\n")
             names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
             name = next(name for name in names if f"refs/heads/{name}" not in taken)
+            with contextlib.suppress(OSError):
+                (self.common_dir / f"refs/heads/{name}.lock").unlink()  # From a git that was killed with its run.
             await self.git("update-ref", f"refs/heads/{name}", commit, "")
         return name
+
+    async def tip(self, branch: str | None) -> str | None:
+        """`None` if the branch is gone."""
+        return (branch and await self.git("for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")) or None
 
     async def commit_work(self, task: Task, tree: str, base: str) -> str:
         subject = " ".join(task.prompt[:500].split())[:72]
@@ -73,7 +106,11 @@ class Repository:
 
     async def commit_patch(self, task: Task, patch: bytes, base: str) -> str:
         with tempfile.TemporaryDirectory(prefix="hagicode-index-") as scratch:
-            git = self.git.with_env(GIT_INDEX_FILE=os.path.join(scratch, "index"))
-            await git("read-tree", base)
-            await git("apply", "--cached", "--whitespace=nowarn", input=patch)
-            return await self.commit_work(task, await git("write-tree"), base)
+            cleaner = Containment(scratch=scratch)  # Removes the folder if this process is killed.
+            try:
+                git = self.git.with_env(GIT_INDEX_FILE=os.path.join(scratch, "index"))
+                await git("read-tree", base)
+                await git("apply", "--cached", "--whitespace=nowarn", input=patch)
+                return await self.commit_work(task, await git("write-tree"), base)
+            finally:
+                await cleaner.end(grace=0)

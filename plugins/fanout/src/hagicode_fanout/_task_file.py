@@ -16,7 +16,7 @@ _MAX_BYTES = 64 << 20
 _OPTIONS = ("model", "system_prompt", "permissions", "timeout")
 _RULE_LISTS = ("allow", "ask", "deny")
 _LIMITS = (*_RULE_LISTS, "max_tokens", "max_cost", "no_trust_project", "rules", "budget", "trust_project")
-_FIELDS = ("prompt", "agent", "id", "check", *_OPTIONS, *_LIMITS)
+_FIELDS = ("prompt", "agent", "id", "check", "setup", *_OPTIONS, *_LIMITS)
 
 
 def read_tasks(
@@ -24,11 +24,12 @@ def read_tasks(
     agents: Iterable[str | Mapping[str, Any]] = (),
     *,
     check: str | None = None,
+    setup: str | None = None,
     check_timeout: float | None = CHECK_SECONDS,
     **options: Any,
 ) -> list[Task]:
     """The tasks of a file. A line with no `agent` gives a task for each of `agents`; the keywords are defaults."""
-    defaults = {"check": check, "check_timeout": check_timeout, **options}
+    defaults = {"check": check, "setup": setup, "check_timeout": check_timeout, **options}
     named: list[str | Mapping[str, Any]] = [agents] if isinstance(agents, str) else list(agents)
     tasks = []
     for number, line in enumerate(_read(path).split("\n"), 1):
@@ -125,7 +126,7 @@ def _tasks_of(fields: dict[str, Any], agents: list[str | Mapping[str, Any]], def
     tasks = []
     for task in tasks_for(fields.get("prompt", ""), agents, **defaults):
         check, options = fields.get("check", task.check), layered(task.provider, task.options, own)
-        named = attrs.evolve(task, id=id, check=check, options=options)
+        named = attrs.evolve(task, id=id, check=check, setup=fields.get("setup", task.setup), options=options)
         # Also with one agent, so that adding a second one later renames nothing.
         tasks.append(named if id is None or "agent" in fields else attrs.evolve(named, id=f"{id}-{task.id}"))
     return tasks

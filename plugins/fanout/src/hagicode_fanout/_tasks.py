@@ -17,17 +17,21 @@ CHECK_SECONDS = 1800
 
 @attrs.frozen
 class Task:
-    """One prompt for one provider. `options` are keywords for `hagicode.open_session`; `check` is a shell command."""
+    """One prompt for one provider. `options` are keywords for `hagicode.open_session`.
+
+    `setup` and `check` are shell commands, for before and after the turn. Each has `check_timeout` seconds.
+    """
 
     provider: str
     prompt: str
     id: str | None = attrs.field(default=None, kw_only=True)
     check: str | None = attrs.field(default=None, kw_only=True)
+    setup: str | None = attrs.field(default=None, kw_only=True)
     check_timeout: float | None = attrs.field(default=CHECK_SECONDS, kw_only=True)
     options: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True, repr=False)
 
     def __attrs_post_init__(self) -> None:
-        for name in ("provider", "prompt", "id", "check"):
+        for name in ("provider", "prompt", "id", "check", "setup"):
             text = getattr(self, name)
             if not (isinstance(text, str) and text.strip()) and (text is not None or name in ("provider", "prompt")):
                 raise InvalidOption(f"A task's `{name}` must be text, and not empty.")
@@ -57,14 +61,21 @@ Executor = Callable[[Job, Callable[[str], None]], Awaitable[tuple[Report, bytes]
 
 
 def fingerprint(task: Task) -> str:
-    """Changes when a finished task has to be done again. Batches store it, so it is fixed for a task without rules."""
+    """Changes when a verdict no longer holds. Batches store it, so it is fixed for a task without rules or setup."""
     options = task.options
     permissions = str(options.get("permissions") or "ask").lower()
     facts = [task.provider, task.prompt, task.check, options.get("model"), options.get("system_prompt"), permissions]
     rules = Limits.taken_from(task.provider, options)[0].rules
     if rules and (rules.allow or rules.ask or rules.deny or rules.otherwise):
         facts.append([*(sorted(set(texts)) for texts in (rules.allow, rules.ask, rules.deny)), rules.otherwise])
+    if task.setup:
+        facts.append(task.setup)
     return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()
+
+
+def turn_fingerprint(task: Task) -> str:
+    """Changes when the agent has to work again."""
+    return fingerprint(attrs.evolve(task, check=None, setup=None))
 
 
 def layered(provider: str, shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
@@ -103,10 +114,10 @@ def with_ids(tasks: Iterable[Task]) -> list[Task]:
 
 
 def tasks_for(prompt: str, agents: Iterable[str | Mapping[str, Any]], **shared: Any) -> list[Task]:
-    """One task for each agent, named after it. `shared` holds `check`, `check_timeout` and the common options."""
+    """One task for each agent, named after it. `shared` holds keywords of `Task`, and the common options."""
     if isinstance(agents, str | Mapping) or not (agents := list(agents)):
         raise InvalidOption('Give a list of one or more agents, such as ["claude", "codex"].')
-    checking = {name: shared.pop(name) for name in ("check", "check_timeout") if name in shared}
+    checking = {name: shared.pop(name) for name in ("check", "setup", "check_timeout") if name in shared}
     tasks = []
     for agent in agents:
         own = {"provider": agent} if isinstance(agent, str) else dict(agent)

@@ -1,6 +1,7 @@
 """One turn as an activity."""
 
 import base64
+import functools
 import logging
 
 import anyio
@@ -11,7 +12,7 @@ from hagicode import Event, InvalidOption, SessionStarted, UsageError
 from hagicode_fanout import Job, Report, Task, run_in_clone
 from hagicode_temporal._forwarding import Forwarder
 from hagicode_temporal._messages import ACTIVITY, MAX_PATCH_BYTES, WORKFLOW, TurnOutcome, TurnRequest
-from hagicode_temporal._policy import Policy, options_for, secrets_of
+from hagicode_temporal._policy import Policy, allows_repository, options_for, secrets_of
 
 log = logging.getLogger("hagicode.worker")
 
@@ -74,7 +75,12 @@ class TurnActivity:
             patch = b""
         else:
             report, patch = await run_in_clone(
-                job, pulse.on_progress, on_event=pulse.on_event, max_patch_bytes=MAX_PATCH_BYTES, secrets=secrets
+                job,
+                pulse.on_progress,
+                on_event=pulse.on_event,
+                max_patch_bytes=MAX_PATCH_BYTES,
+                secrets=secrets,
+                may_fetch=functools.partial(allows_repository, self._policy),
             )
         report = attrs.evolve(report, text=_clipped(report.text), error=report.error and report.error[:4000])
         log.info("%r: %s%s", id, report.status, f": {report.error!r}" if report.error else "")
@@ -95,6 +101,7 @@ class TurnActivity:
             request.prompt,
             id=id or None,
             check=request.check,
+            setup=request.setup,
             check_timeout=request.check_timeout,
             options=options,
         )

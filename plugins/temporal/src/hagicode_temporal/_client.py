@@ -123,6 +123,7 @@ class _Remote:
             commit=job.commit,
             folder=job.folder,
             check=task.check,
+            setup=task.setup,
             check_timeout=task.check_timeout,
             queue=self.queue,
             **attrs.asdict(limits, recurse=False),

@@ -30,10 +30,11 @@ log = logging.getLogger("hagicode.worker")
     type=click.Choice(["ask", "edits", "allow"], case_sensitive=False),
     default="ask",
     help="The widest that a task may ask for. Default: ask. "
-    "allow, unless rules refuse or ask, also allows every check, and approvals.",
+    "allow, unless rules refuse or ask, also allows every check and setup, and approvals.",
 )
 @limit_flags
 @click.option("--allow-check", "checks", multiple=True, metavar="COMMAND", help="A check that tasks may name.")
+@click.option("--allow-setup", "setups", multiple=True, metavar="COMMAND", help="A setup that tasks may name.")
 @click.option("--allow-approvals", "approvals", is_flag=True, help="Let a workflow approve what its agent asks for.")
 @click.option("--allow-repository", "repositories", multiple=True, metavar="GLOB", help="Default: any.")
 @click.option("-o", "--option", "settings", multiple=True, metavar="[AGENT:]KEY=VALUE", help="As for `hagicode run`.")
@@ -46,6 +47,7 @@ def worker(
     permissions: Literal["ask", "edits", "allow"],
     limits: Limits,
     checks: tuple[str, ...],
+    setups: tuple[str, ...],
     approvals: bool,
     repositories: tuple[str, ...],
     settings: tuple[str, ...],
@@ -63,6 +65,7 @@ def worker(
         agents={name: own for name, own in agents.items() if names or _keeps_limits(name, own, for_all)},
         permissions=permissions,
         checks=checks,
+        setups=setups,
         approvals=approvals,
         repositories=repositories or ("*",),
         **for_all,

@@ -12,8 +12,9 @@ QUEUE = "hagicode"
 ACTIVITY = "hagicode.run_turn"
 WORKFLOW = "hagicode.turn"
 FORMAT_VERSION = 1
-# Temporal drops the fields that a worker does not know, so a request with limits has a version that older ones refuse.
+# Temporal drops the fields that a worker does not know, so a request with newer ones has a version that it refuses.
 VERSION_WITH_LIMITS = 2
+VERSION_WITH_SETUP = 3
 
 # Temporal refuses a payload over 2 MB. In base64, a patch of this size leaves 0.6 MB for the report.
 MAX_PATCH_BYTES = 1 << 20
@@ -34,6 +35,7 @@ class TurnRequest:
     commit: str
     folder: str = ""
     check: str | None = None
+    setup: str | None = None
     check_timeout: float | None = 1800
     model: str | None = None
     system_prompt: str | None = None
@@ -55,6 +57,8 @@ class TurnRequest:
                 object.__setattr__(self, name, attrs.asdict(value))
         if self.version == FORMAT_VERSION and has_limits(self):
             object.__setattr__(self, "version", VERSION_WITH_LIMITS)
+        if self.version in (FORMAT_VERSION, VERSION_WITH_LIMITS) and self.setup is not None:
+            object.__setattr__(self, "version", VERSION_WITH_SETUP)
 
 
 def has_limits(request: TurnRequest) -> bool:

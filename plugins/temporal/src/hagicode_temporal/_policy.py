@@ -13,7 +13,7 @@ from hagicode import InvalidOption, Options, Provider, Unsupported
 from hagicode.plugin import load_provider, secrets_in
 from hagicode.process import resolve_environment
 from hagicode_console import Limits
-from hagicode_temporal._messages import FORMAT_VERSION, VERSION_WITH_LIMITS, TurnRequest, has_limits
+from hagicode_temporal._messages import FORMAT_VERSION, VERSION_WITH_LIMITS, VERSION_WITH_SETUP, TurnRequest, has_limits
 
 _WIDTHS = ("ask", "edits", "allow")
 _NOT_FOR_ALL_TASKS = ("cwd", "permissions", "resume", "session_id")
@@ -39,14 +39,15 @@ def _require_keeping(provider: Provider, options: Mapping[str, Any], limits: Lim
 class Policy:
     """`agents` maps each served provider to its session options, which beat a task's.
 
-    `permissions` is the widest that a task may ask for. Only the exact `checks` are allowed, and approvals with
-    `approvals`; but under `"allow"`, unless rules hold it back, an agent can run anything, so then all are.
+    `permissions` is the widest that a task may ask for. Only the exact `checks` and `setups` are allowed, and approvals
+    with `approvals`; but under `"allow"`, unless rules hold it back, an agent can run anything, so then all are.
     `repositories` are glob patterns. `rules`, `budget` and `trust_project` hold for every turn.
     """
 
     agents: Mapping[str, Mapping[str, Any]] = attrs.field(repr=False)
     permissions: Literal["ask", "edits", "allow"] = "ask"
     checks: Sequence[str] = attrs.field(default=(), converter=_texts)
+    setups: Sequence[str] = attrs.field(default=(), converter=_texts)
     approvals: bool = False
     repositories: Sequence[str] = attrs.field(default=("*",), converter=_texts)
     rules: Any = None
@@ -111,10 +112,12 @@ def options_for(policy: Policy, request: TurnRequest) -> dict[str, Any]:
 
 
 def _check_version(request: TurnRequest) -> None:
-    if request.version not in (FORMAT_VERSION, VERSION_WITH_LIMITS):
+    if request.version not in (FORMAT_VERSION, VERSION_WITH_LIMITS, VERSION_WITH_SETUP):
         raise Unsupported(f"The task has format version {request.version}. Upgrade hagicode-temporal on the worker.")
     if request.version == VERSION_WITH_LIMITS and not has_limits(request):
         raise Unsupported("An older worker has dropped this task's limits. Upgrade hagicode-temporal on every worker.")
+    if request.version == VERSION_WITH_SETUP and request.setup is None:
+        raise Unsupported("An older worker has dropped this task's setup. Upgrade hagicode-temporal on every worker.")
 
 
 def _find(policy: Policy, name: str) -> _Served:
@@ -128,18 +131,24 @@ def _refuse(what: str, flag: str) -> NoReturn:
     raise Unsupported(f"This worker does not allow {what}. Its operator can allow that with {flag}.")
 
 
+def allows_repository(policy: Policy, url: str) -> bool:
+    # `..` would lead out of whatever a pattern names.
+    leaves_pattern = ".." in url.replace("\\", "/").split("/") and "*" not in policy.repositories
+    return not leaves_pattern and any(fnmatch.fnmatchcase(url, pattern) for pattern in policy.repositories)
+
+
 def _refuse_excess(policy: Policy, request: TurnRequest, permissions: str, limits: Limits) -> None:
     if _WIDTHS.index(permissions) > _WIDTHS.index(policy.permissions):
         _refuse(f"the permissions {permissions!r}", f"--permissions {permissions}")
-    # `..` would lead out of whatever a pattern names.
-    leaves_pattern = ".." in request.repository.replace("\\", "/").split("/") and "*" not in policy.repositories
-    if leaves_pattern or not any(fnmatch.fnmatchcase(request.repository, pattern) for pattern in policy.repositories):
+    if not allows_repository(policy, request.repository):
         _refuse("this repository", "--allow-repository")
     # No rule sees a check, and a task's own workflow would answer what a rule asks about.
     rules = limits.rules
     if policy.permissions != "allow" or (rules and (rules.deny or rules.ask or rules.otherwise)):
         if request.check is not None and request.check not in policy.checks:
             _refuse("this check", "--allow-check")
+        if request.setup is not None and request.setup not in policy.setups:
+            _refuse("this setup", "--allow-setup")
         if request.forward_permissions and not policy.approvals:
             _refuse("approvals through the workflow", "--allow-approvals")
 
