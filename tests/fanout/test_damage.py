@@ -18,8 +18,9 @@ pytestmark = pytest.mark.anyio
 
 
 def leftovers(repo, scratch):
+    """Of fan-out. A session's own folder, `hagicode-XXXXXXXX`, is the guardian's to remove."""
     in_git = ("worktrees/*", "hagicode/worktrees/*", "refs/**/*.lock", "*.lock")
-    return [*scratch.iterdir(), *(path for pattern in in_git for path in (repo.path / ".git").glob(pattern))]
+    return [*scratch.glob("hagicode-*-*"), *(path for pattern in in_git for path in (repo.path / ".git").glob(pattern))]
 
 
 def tips(repo):

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import re
+import shutil
 import tempfile
 import time
 from collections.abc import AsyncIterator
@@ -105,12 +106,13 @@ class Repository:
         return await self.git.commit(tree, base, f"{task.provider} via hagicode", f"{subject}\n{body}")
 
     async def commit_patch(self, task: Task, patch: bytes, base: str) -> str:
-        with tempfile.TemporaryDirectory(prefix="hagicode-index-") as scratch:
-            cleaner = Containment(scratch=scratch)  # Removes the folder if this process is killed.
-            try:
-                git = self.git.with_env(GIT_INDEX_FILE=os.path.join(scratch, "index"))
-                await git("read-tree", base)
-                await git("apply", "--cached", "--whitespace=nowarn", input=patch)
-                return await self.commit_work(task, await git("write-tree"), base)
-            finally:
-                await cleaner.end(grace=0)
+        scratch = tempfile.mkdtemp(prefix="hagicode-index-")
+        cleaner = Containment(scratch=scratch)  # Removes the folder if this process is killed.
+        try:
+            git = self.git.with_env(GIT_INDEX_FILE=os.path.join(scratch, "index"))
+            await git("read-tree", base)
+            await git("apply", "--cached", "--whitespace=nowarn", input=patch)
+            return await self.commit_work(task, await git("write-tree"), base)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+            await cleaner.end(grace=0)

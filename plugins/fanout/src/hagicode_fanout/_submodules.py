@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -27,8 +28,12 @@ async def fill(git: Git, commit: str, source: Path | None, may_fetch: Callable[[
     """
     if not (gitlinks := await _gitlinks(git, commit)):
         return []
-    settings = (entry.partition("\n") for entry in (await git("config", "-zlf", ".gitmodules")).split("\0"))
-    keys = {path: key.removesuffix(".path") for key, _, path in settings if key.endswith(".path")}
+    entries = (await git("config", "-zlf", ".gitmodules")).split("\0")
+    settings = {key: value for key, _, value in (entry.partition("\n") for entry in entries)}
+    keys = {path: key.removesuffix(".path") for key, path in settings.items() if key.endswith(".path")}
+    if source and not await git("remote"):  # Git would start a relative URL from the temporary folder.
+        urls = {key: url for key, url in settings.items() if key.endswith(".url") and url.startswith(("./", "../"))}
+        git = git.with_settings(*(f"{key}={os.path.normpath(source / url)}" for key, url in urls.items()))
     warnings = []
     for path, pinned in gitlinks.items():
         own = (source / path).resolve() if source and (source / path / ".git").exists() else None
@@ -52,7 +57,7 @@ async def _update(git: Git, key: str, path: str, own: Path | None, may_fetch: Ca
         with contextlib.suppress(GitError):
             await local(*update)
             return
-        if inner := _inside(git, path):  # It lacks this commit. Without a remote, the next try would ask it again.
+        if inner := _inside(git, path):  # The user's copy lacks this commit, and the next try would ask it again.
             await inner("remote", "set-url", "origin", await Git(own)("remote", "get-url", "origin"))
             if may_fetch is not None and not may_fetch(await inner("remote", "get-url", "origin")):
                 raise GitError("This worker does not allow its repository.")
