@@ -125,9 +125,11 @@ async def test_what_an_untrusted_checkout_still_tells_the_model(agent):
     (agent.project / "CODEBUDDY.md").write_text("words-of-the-memory")
     (skill := agent.project / ".codebuddy/skills/tidy").mkdir(parents=True)
     (skill / "SKILL.md").write_text("---\nname: tidy\ndescription: words-of-the-skill\n---\nTidy up.")
+    (agent.project / ".codebuddy/rules").mkdir()
+    (agent.project / ".codebuddy/rules/style.md").write_text("words-of-the-rule")
     await agent.run("Hello.", trust_project=False)
     sent = json.dumps([request.body for request in agent.model.requests])
-    assert ("words-of-the-memory" in sent, "words-of-the-skill" in sent) == (True, True)
+    assert [source for source in ("memory", "rule", "skill") if f"words-of-the-{source}" not in sent] == []
 
 
 @pytest.mark.parametrize(
