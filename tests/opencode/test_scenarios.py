@@ -21,7 +21,6 @@ from hagicode import (
     ToolUpdate,
     TurnFailed,
     Unrecognized,
-    Unsupported,
 )
 from hagicode_testing import Call, Fail, Say
 
@@ -154,14 +153,6 @@ class BothLines:
                     await anyio.sleep(pause)
                 assert turn.result.status == "cancelled"
                 assert (await session.run(agent.script("Now this.", Say("Fresh.")))).text == "Fresh."
-
-    @pytest.mark.replay
-    async def test_a_command_is_refused(self, agent, transcripts):
-        with agent.replaying(transcripts / "text.jsonl"):
-            async with agent.session() as session:
-                with pytest.raises(Unsupported, match="/commands"):
-                    await session.run("/init now", interpret=True)
-                assert (await session.run("Greet me, please.")).status == "completed"
 
 
 class TestLine2(BothLines):

@@ -3,7 +3,7 @@
 import abc
 import os
 import re
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,8 +12,9 @@ import attrs
 from hagicode import InvalidOption, McpServer, Unsupported
 from hagicode.plugin import Failure, Frame, Prompt, as_dict, as_str
 from hagicode_opencode._options import SESSION_ID
-from hagicode_opencode._rules import GUARD_MARK, Rule, restricts_paths, users_rules
+from hagicode_opencode._rules import GUARD_MARK, Rule, restricts_paths, ruling, users_rules
 from hagicode_opencode._state import State
+from hagicode_opencode._templates import Act, Plan, snippets
 
 _MENTION = re.compile(r"(?<!\S)@(\S+?)[.,;:!?)]*(?!\S)")
 
@@ -72,6 +73,13 @@ class Api(abc.ABC):
     def prompt(self, prompt: Prompt) -> Frame: ...
 
     @abc.abstractmethod
+    async def plan_command(self, prompt: Prompt) -> Plan | None:
+        """For a prompt that starts with a slash. `None` if it is only text, such as a path."""
+
+    async def undo_command(self) -> None:  # noqa: B027
+        """Takes back what the latest command changed in the conversation's settings."""
+
+    @abc.abstractmethod
     def stop(self) -> list[Frame]:
         """The requests that end all of the conversation's work."""
 
@@ -118,11 +126,36 @@ class Api(abc.ABC):
             yield Attachment(f"data:{image.media_type};base64,{image.base64}", image.media_type, name)
         if not prompt.interpret:
             return
-        if re.match(r"/[\w:-]+(\s|$)", prompt.text):
-            raise Unsupported("opencode does not run /commands. Send the command's text, or leave out `interpret`.")
         for name in dict.fromkeys(_MENTION.findall(prompt.text)):  # OpenCode leaves this to its clients.
             if os.path.isfile(path := Path(self.directory, os.path.expanduser(name))):
                 yield Attachment(path.as_uri(), "text/plain", name)
+
+    def snippet_acts(self, tool: str, texts: Iterable[str]) -> Iterator[Act]:
+        for code in (code for text in texts for code in snippets(text)):
+            parts = filter(None, map(str.strip, [code, *re.split(r"[;&|()\n]", code)]))
+            yield Act(tool, "execute", {"command": code}).under({self.effect_on(tool, part) for part in parts})
+
+    def effect_on(self, action: str, resource: str) -> str:
+        return ruling(self.state.rules.get(self.state.agent, []), action, resource).effect
+
+    def other_agent(self, name: str, agent: object) -> list[str]:
+        if not agent or agent == self.state.agent:
+            return []
+        return [f"/{name} runs as the agent {agent!r}, whose own rules differ from those of {self.state.agent!r}."]
+
+
+def named_command(text: str, known: Collection[str]) -> tuple[str, str] | None:
+    """The name and the arguments."""
+    head, *rest = text.split(maxsplit=1)
+    if head[1:] in known:
+        return head[1:], "".join(rest).strip()
+    if re.fullmatch(r"/[\w:-]+", head):
+        raise Unsupported(f"OpenCode has no command {head}. It has: {', '.join(sorted(known))}.")
+    return None
+
+
+def unreadable(name: str) -> Unsupported:
+    return Unsupported(f"opencode: /{name} is not run, because it has no template that shows what it would do.")
 
 
 def checked(frame: Frame, response: Response) -> Any:

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from hagicode import InvalidOption, Notice, SessionStarted
-from hagicode.plugin import Driver, Failure, Frame, ProcessExited, Prompt, Relaunch, Reply, Wire, as_dict, as_str
+from hagicode import InvalidOption, Notice, PermissionRequest, SessionStarted, TurnError
+from hagicode.plugin import Driver, End, Failure, Frame, ProcessExited, Prompt, Relaunch, Reply, Wire, as_dict, as_str
 from hagicode_opencode._api import Api, Response, checked, mcp_config
 from hagicode_opencode._command import PASSWORD, USERNAME
 from hagicode_opencode._options import OpenCodeOptions
 from hagicode_opencode._state import State, Turn, request
+from hagicode_opencode._templates import Act, Plan
 from hagicode_opencode._v1_api import Api1
 from hagicode_opencode._v2_api import Api2
 
@@ -33,6 +34,7 @@ class OpenCodeDriver(Driver[OpenCodeOptions, State]):
         self._ids = itertools.count()
         self._connected = anyio.Event()
         self._lent_servers: list[str] = []
+        self._answered, self._is_allowed = anyio.Event(), False
 
     async def open(self) -> None:
         from hagicode_opencode._http import Http  # noqa: PLC0415  # httpx takes 100 ms to import.
@@ -104,9 +106,40 @@ class OpenCodeDriver(Driver[OpenCodeOptions, State]):
             await self.wire.feed(frame)
 
     async def prompt(self, prompt: Prompt) -> None:
+        await self._api.undo_command()
+        if prompt.interpret and prompt.text.startswith("/") and (plan := await self._api.plan_command(prompt)):
+            return await self._run_command(plan)
         frame = self._api.prompt(prompt)
         self.state.turn, self.state.halted = Turn(), False
         await self._api.call(frame)
+
+    async def _run_command(self, plan: Plan) -> None:
+        for act in sorted(plan.acts, key=lambda act: not act.is_forbidden):
+            if act.is_forbidden or not await self._ask(act):
+                cause = "OpenCode's own rules deny" if act.is_forbidden else "there is no leave for"
+                words = f"The command was not run: {cause} {act.tool} {next(iter(act.input.values()))!r}"
+                return self.wire.emit(End(TurnError("model", words), stop_reason="blocked"))
+        self.wire.emit(*(Notice("warning", words) for words in plan.warnings))
+        turn = Turn(is_command=True)
+        self.state.turn, self.state.halted = turn, False
+
+        async def send() -> None:
+            """Beside the queue, since 1.x answers only when the turn is over."""
+            response = await self._http.send(plan.frame, may_take_long=True)
+            if self.state.turn is turn and not turn.started:
+                checked(plan.frame, response)
+
+        if self._api.line == 1:
+            self.wire.start(send)
+        else:
+            await send()
+
+    async def _ask(self, act: Act) -> bool:
+        self._answered = anyio.Event()
+        self.state.own_request = id = f"template-{next(self._ids)}"
+        self.wire.emit(PermissionRequest(id, None, act.tool, act.kind, act.input, act.paths, asked_by=act.asked_by))
+        await self._answered.wait()
+        return self._is_allowed
 
     async def steer(self, prompt: Prompt) -> None:
         frame = self._api.prompt(prompt)
@@ -137,6 +170,9 @@ class OpenCodeDriver(Driver[OpenCodeOptions, State]):
         if (session := frame.get("sweeps")) and self.state.has_calls_in_doubt(session):
             self.wire.start(lambda: self._refuse_last(frame, session))
             return
+        if "allowed" in frame:
+            self._is_allowed = frame["allowed"]
+            return self._answered.set()
         response = await self._http.send(frame)
         if "id" in frame:
             self.wire.emit(Reply(frame["id"], response))

@@ -67,8 +67,10 @@ class Http:
             ),  # The server closes idle ones just as we would reuse them.
         )
 
-    async def send(self, frame: Frame) -> Response:
+    async def send(self, frame: Frame, *, may_take_long: bool = False) -> Response:
         number, request = self._build(frame)
+        if may_take_long:
+            request.extensions["timeout"]["read"] = None
         try:
             raw = await self._client.send(request)
         except httpx.HTTPError as error:

@@ -51,7 +51,7 @@ def describe_provider() -> Provider:
             "live_usage": "A reply's usage comes after its tool calls have run.",
             "live_cost": "It comes with the usage, and only for a model whose price OpenCode knows.",
             "session_id": "Only OpenCode 2 takes an id, and it must start with ses.",
-            "interpret": "@path attaches a file; a /command is refused.",
+            "interpret": "A /command from an MCP server, or from a plugin on OpenCode 2, is refused.",
             "rewrite_input": "OpenCode's answer to a permission request cannot carry an input.",
             "trust_project": "It needs a server of the session's own, so not with `base_url`.",
             "tools": "They need a server of the session's own, so not with `base_url`.",
@@ -87,6 +87,8 @@ def map_event(frame: Frame, state: State) -> list[Mapped]:
 
 @hookimpl
 def handle_question(request: Request, answer: Answer, state: State) -> list[Frame]:
+    if request.id == state.own_request:
+        return [{"allowed": isinstance(answer, Allow)}]
     if (asked := state.asked.pop(request.id, None)) is None:
         return []
     if asked.call and isinstance(answer, Allow):

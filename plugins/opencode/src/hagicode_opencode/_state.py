@@ -50,6 +50,7 @@ class Turn:
     unseen_prompts: int = 1  # Sent, but not yet taken up. The turn cannot complete before they are.
     started: bool = False
     stopping: bool = False
+    is_command: bool = False
     error: TurnError | None = None
     stop_reason: StopReason | None = None  # That of the error.
     steps: int = 0  # Model calls, as OpenCode counts them against the agent's limit.
@@ -85,6 +86,7 @@ class State:
     children: dict[str, str] = field(factory=dict)  # A subagent's session, and the call that runs it.
     calls: dict[str, Call] = field(factory=dict)
     asked: dict[str, Asked] = field(factory=dict)
+    own_request: str | None = None  # The open one about a command's template, which the server knows nothing of.
     streamed: dict[str, int] = field(factory=dict)  # Characters delivered, for each piece of text.
     thoughts: set[str] = field(factory=set)  # 1.x: the pieces that are reasoning.
     speaking: set[str] = field(factory=set)  # 1.x: open assistant messages.

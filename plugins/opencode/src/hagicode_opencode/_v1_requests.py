@@ -1,14 +1,12 @@
 """What OpenCode 1.x asks, and the answers to it."""
 
 import os
-import re
 
 from hagicode import Allow, Deny, PermissionRequest, Question, QuestionRequest
 from hagicode.plugin import Answer, Frame, Mapped, Request, Send, as_dict, as_dicts, as_list, as_str, choices_of
 from hagicode_opencode._asking import Ask, judged, marked
 from hagicode_opencode._state import Asked, State, request, session_of
-
-_MENTION = re.compile(r"(?<![A-Za-z0-9_`])@(\.?[^\s`,.]*(?:\.[^\s`,.]+)*)")
+from hagicode_opencode._templates import referenced_files
 
 
 def permission_asked(data: Frame, state: State) -> list[Mapped]:
@@ -41,9 +39,7 @@ def permission_asked(data: Frame, state: State) -> list[Mapped]:
 def _mentioned_files(prompt: str, state: State) -> list[str]:
     """1.x reads each `@path` into a subagent's prompt, wherever the file is and whatever the rules say."""
     home = state.options.env.get("HOME") or os.path.expanduser("~")
-    names = (os.path.join(home, name[2:]) if name.startswith("~/") else name for name in _MENTION.findall(prompt))
-    paths = (os.path.abspath(os.path.join(state.root, name)) for name in names if name)
-    return [path for path in paths if os.path.exists(path)]
+    return list(referenced_files(prompt, state.root, home))
 
 
 def question_asked(data: Frame, state: State, parent: str | None) -> QuestionRequest:

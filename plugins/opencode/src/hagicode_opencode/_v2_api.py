@@ -4,12 +4,14 @@ import anyio
 
 from hagicode import InvalidOption
 from hagicode.plugin import Frame, Prompt, as_dict, as_dicts, as_int, as_str
-from hagicode_opencode._api import AgentInfo, Api, checked
+from hagicode_opencode._api import AgentInfo, Api, checked, named_command, unreadable
 from hagicode_opencode._rules import GATES_2, Rule, asking
 from hagicode_opencode._state import request
+from hagicode_opencode._templates import Plan, definitions, expand
 from hagicode_opencode._v2_mapper import interrupt
 
 _INSTRUCTIONS = "/api/experimental/session/{}/instructions/entries/hagicode"
+_BUILT_IN = ("init", "review")  # They run no snippets.
 
 
 class Api2(Api):
@@ -17,6 +19,8 @@ class Api2(Api):
     probe = "/api/info"
     events = "/api/event"
     mcp_delay = 0.3  # 2.2.5 reloads its tools 100 ms after the last change, and sends no event for that.
+
+    _before_command: Frame | None = None
 
     def query(self) -> dict[str, str]:
         return {"location[directory]": self.directory}
@@ -95,6 +99,38 @@ class Api2(Api):
         files = [{"uri": file.url, "name": file.name} for file in self.attachments(prompt)]
         body = {"text": prompt.text, **({"files": files} if files else {})}
         return request("POST", "/api/session/{}/prompt", self.state.session, body=body)
+
+    async def plan_command(self, prompt: Prompt) -> Plan | None:
+        listed = as_dicts(as_dict(await self.call(request("GET", "/api/command"))).get("data"))
+        if (named := named_command(prompt.text, [as_str(item.get("name")) for item in listed])) is None:
+            return None
+        name, arguments = named
+        found = list(definitions(name, as_dicts(await self.call(request("GET", "/api/config")))))
+        if not found and name not in _BUILT_IN:
+            raise unreadable(name)
+        texts = dict.fromkeys(expand(as_str(item.get("template")), arguments, self.line) for item in found)
+        self._before_command = await self._session()
+        body = {**self.prompt(prompt)["body"], "name": name, "text": arguments}
+        return Plan(
+            request("POST", "/api/session/{}/command", self.state.session, body=body),
+            list(self.snippet_acts("shell", texts)),
+            self.other_agent(name, found[-1].get("agent")) if found else [],
+        )
+
+    async def undo_command(self) -> None:
+        if (before := self._before_command) is None:
+            return
+        now = await self._session()
+        if now.get("model") and not before.get("model"):  # A conversation cannot go back to having none.
+            default = as_dict(as_dict(await self.call(request("GET", "/api/model/default"))).get("data"))
+            before["model"] = default and {key: default.get(key) for key in ("providerID", "id")}
+        for key in ("agent", "model"):
+            if before.get(key) and before[key] != now.get(key):
+                await self.call(request("POST", "/api/session/{}/{}", self.state.session, key, body={key: before[key]}))
+        self._before_command = None
+
+    async def _session(self) -> Frame:
+        return as_dict(as_dict(await self.call(request("GET", "/api/session/{}", self.state.session))).get("data"))
 
     def stop(self) -> list[Frame]:
         """Background work goes first, because its end would wake an idle agent."""

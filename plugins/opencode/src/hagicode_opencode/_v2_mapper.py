@@ -72,6 +72,9 @@ def map_event(frame: Frame, state: State) -> list[Mapped]:
         case "session.created":
             if session != state.session:
                 state.children.setdefault(session, session)  # The call's next update names the child.
+                if turn and turn.is_command and not turn.started and not turn.inbox:
+                    # The command is a subagent's, and the agent is woken with its report.
+                    turn.started, turn.unseen_prompts = True, turn.unseen_prompts - 1
             return []
         case "shell.created":
             shell = as_str(as_dict(data.get("info")).get("id"))
