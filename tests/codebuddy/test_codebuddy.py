@@ -3,7 +3,7 @@
 import pytest
 
 from hagicode import InvalidOption, TurnFailed
-from hagicode_testing import Call, Say
+from hagicode_testing import Call, Recall, Say
 
 PROVIDER = "codebuddy"
 
@@ -18,6 +18,22 @@ async def test_a_key_and_an_effort(agent):
     result = await agent.run("Hello.", auth_token="a-key-of-my-own", env={"CODEBUDDY_API_KEY": None}, effort="low")
     assert result.text == "pong"
     assert not agent.is_real or "a-key-of-my-own" in agent.model.requests[-1].headers["authorization"]
+
+
+@pytest.mark.parametrize("id", ["../other", "-first", "two words", "x" * 201])
+def test_an_id_that_it_cannot_store(stand_in, id):
+    with pytest.raises(InvalidOption, match="`session_id`"):
+        stand_in.run(session_id=id)
+
+
+@pytest.mark.anyio
+async def test_an_id_in_use_is_refused_and_its_conversation_kept(agent):
+    async with agent.session(session_id="job:4_2") as unused:
+        assert unused.id == "job:4_2"
+    await agent.run(agent.script("Keep word-17.", Say("Kept.")), session_id="job:4_2")
+    with pytest.raises(InvalidOption, match="`resume`"):
+        await agent.run("Never sent.", session_id="job:4_2")
+    assert (await agent.run(agent.script("Which?", Recall(r"word-\d+")), resume="job:4_2")).text == "word-17"
 
 
 @pytest.mark.anyio

@@ -97,8 +97,15 @@ class AcpDriver(Driver[AcpOptions, State]):
         return {"type": server.type, "name": name, "url": server.url, "headers": _pairs(server.headers)}
 
     async def _begin(self, place: Frame) -> None:
+        self.state.cost_so_far = 0
+        if (chosen := self.options.session_id) and self.state.quirks.loads_new_ids:
+            self.state.session_id = chosen
+            self._session = await self._call("session/load", {"sessionId": chosen, **place})
+            if self.state.replayed:
+                raise InvalidOption(f"The conversation {chosen!r} exists. Continue it with `resume`.")
+            return
         self._session = await self._call("session/new", place)
-        self.state.session_id, self.state.cost_so_far = as_str(self._session.get("sessionId")), 0
+        self.state.session_id = as_str(self._session.get("sessionId"))
         if not self.state.session_id:
             raise Failure("protocol", "The agent opened a session without an id")
 

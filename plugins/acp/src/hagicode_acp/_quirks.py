@@ -87,6 +87,9 @@ class Quirks(Generic[OptionsT]):
     resume_methods: Sequence[str] = ("session/resume", "session/load")
     """The first of these that the agent advertises continues a conversation."""
 
+    loads_new_ids: bool = False
+    """Whether `session/load` begins a conversation under an unknown id. It then carries `session_id`."""
+
     login_method: str = "authenticate"
     """The call that carries `auth_method`."""
 

@@ -32,6 +32,7 @@ from hagicode_codebuddy._turn import TurnWatch
 __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 
 _MODE_FLAGS = ["-y", "--dangerously-skip-permissions", "--permission-mode"]
+_NO_SNAPSHOT = "CODEBUDDY_DISABLE_SHELL_SNAPSHOT"
 _LONGEST_TIMER_MS = 2**31 - 1
 _ENDED_BY_A_DENIAL = Notice("warning", "CodeBuddy ended the turn at a denied call, before the model had answered.")
 
@@ -40,6 +41,7 @@ class CodeBuddy(Quirks[CodeBuddyOptions]):
     modes = ("default",)
     unasking_modes = ("acceptEdits", "auto", "bypassPermissions", "fullAccess")
     seconds_after_cancel = 0.8
+    loads_new_ids = True  # Its --session-id would continue a conversation of that id, and give no sign of it.
 
     def __init__(self, options: CodeBuddyOptions) -> None:
         super().__init__(options)
@@ -102,7 +104,7 @@ def describe_provider() -> Provider:
         aliases=["codebuddy-cli"],
         executables=["codebuddy", "codebuddy-cli", "codebuddy-headless"],
         options=CodeBuddyOptions,
-        capabilities={"system_prompt", "trust_project", "images", "interpret", "stop_reason"},
+        capabilities={"system_prompt", "session_id", "trust_project", "images", "interpret", "stop_reason"},
         limits={
             "system_prompt": "It goes on the command line, which limits its length.",
             "permissions": "What CodeBuddy's own settings allow runs unasked. Except under rules or a budget, a denied "
@@ -132,6 +134,8 @@ def build_command(options: CodeBuddyOptions, scratch: Path) -> Command:
     if options.trust_project is not None:
         args.append(f"--setting-sources={'user,project,local' if options.trust_project else 'user'}")
     env = {"CODEBUDDY_API_KEY": options.auth_token} if options.auth_token else {}
+    if _NO_SNAPSHOT not in options.env:  # A snapshot of a login shell would replace the caller's PATH.
+        env[_NO_SNAPSHOT] = "1"
     if options.tools and "MCP_TOOL_TIMEOUT" not in options.env:  # Else a call ends after an hour.
         env["MCP_TOOL_TIMEOUT"] = str(_LONGEST_TIMER_MS)
     args, files = [*args, *options.extra_args], {}
