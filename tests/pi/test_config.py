@@ -141,6 +141,26 @@ def plant_resources(home):
     PiConfig(project).update_settings({"skills": ["~/extra", "!off"]})
 
 
+def test_skill_warnings(config, caplog):
+    skills = config.agent_dir / "skills"
+    for folder, fields in {"a": "name: twin", "b": "name: twin", "Odd--Name": "", "fine": ""}.items():
+        put(skills / folder / "SKILL.md", f"---\ndescription: Helps.\n{fields}\n---\n")
+    put(skills / "wordy/SKILL.md", f"---\ndescription: {'x' * 1025}\n---\n")
+    assert {skill.name for skill in config.skills()} == {"twin", "Odd--Name", "fine", "wordy"}
+    assert [record.args[0].parent.name for record in caplog.records] == ["Odd--Name", "b", "wordy"]
+
+
+def test_an_oauth_login(config):
+    login = {"type": "oauth", "access": "sk-a", "refresh": "sk-r", "expires": 4e12, "projectId": "mine"}
+    config.set_api_key("ours", "sk-old")
+    config.set_credential("ours", login)
+    for faulty in ({"type": "oauth", "access": "sk-a"}, {**login, "expires": "sk-soon"}, {**login, "type": "sk-odd"}):
+        with pytest.raises(InvalidOption, match="`credential") as refusal:
+            config.set_credential("ours", faulty)
+        assert "sk-" not in str(refusal.value)
+    assert config.credentials() == {"ours": login}
+
+
 def test_discovery(config, home):
     plant_resources(home)
     assert {skill.name: skill.description for skill in config.skills()} == {

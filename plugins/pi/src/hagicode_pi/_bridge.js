@@ -8,6 +8,7 @@ import { homedir } from "node:os";
 const READ_ONLY = ["read", "grep", "find", "ls"];
 const CUT_OFF = "The call did not run, because your reply was cut off at the token limit. Send it again, whole.";
 const text = (value) => [{ type: "text", text: value }];
+const isReading = () => process.stdin.listenerCount("data") > 0;
 const encode = (value) => JSON.stringify(value, (_, part) => (part instanceof Set ? [...part] : part));
 
 // A handler that gives no verdict may have been a guard, so what it guards does not go ahead.
@@ -74,8 +75,8 @@ export default function (pi) {
   };
 
   const forwardEvent = (index) => async (event, ctx) => {
-    // Pi reads no input before it has started or after it was told to quit, so the host raises these two itself.
-    if (["startup", "quit"].includes(event.reason)) return undefined;
+    // Pi reads no input before it has started or after it was told to quit, so the host makes up for those events.
+    if (event.type === "resources_discover" ? !isReading() : ["startup", "quit"].includes(event.reason)) return undefined;
     const { signal = ctx.signal, ...data } = event;
     const request = { kind: "entry", index, data };
     // Pi shows no dialog in an aborted run, and takes no command from us while it settles.
@@ -162,7 +163,7 @@ function cancelEarlyDialogs(ui) {
   for (const method of ["select", "confirm", "input", "editor"]) {
     const show = ui[method];
     const cancelled = method === "confirm" ? false : undefined;
-    ui[method] = async (...args) => (process.stdin.listenerCount("data") > 0 ? show(...args) : cancelled);
+    ui[method] = async (...args) => (isReading() ? show(...args) : cancelled);
   }
 }
 

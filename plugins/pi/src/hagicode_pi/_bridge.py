@@ -31,6 +31,7 @@ class BridgeState(RpcMapper):
         super().__init__(options)
         self.entries = _Entries(entries_of(options))
         self.greeting: Frame | None = None
+        self.queue: Frame = {}  # Pi's latest queue_update.
         self.results: dict[str, Frame] = {}  # Of the calls into the bridge that somebody waits for.
 
 

@@ -46,6 +46,10 @@ class PiDriver(RpcDriver[PiOptions, PiMapper]):
             self.wire.emit(Notice("warning", f"{message} From Pi 1.10.0, trust_project=False ignores it."))
         self._has_started = True
         await self._raise({"type": "session_start", "reason": "startup"})
+        if any((entry.kind, entry.name) == ("event", "resources_discover") for entry in self.state.entries):
+            from hagicode_pi._sdk.client import PiContext  # noqa: PLC0415
+
+            await PiContext(self.wire, self.state, "").reload()  # At its start, Pi could not wait for Python.
 
     async def prompt(self, prompt: Prompt) -> None:
         self.state.is_command = wire_text(prompt).startswith("/")

@@ -22,6 +22,7 @@ EventName = Literal[
     "session_before_tree",
     "session_tree",
     "session_shutdown",
+    "resources_discover",
     "input",
     "before_agent_start",
     "agent_start",

@@ -2,8 +2,11 @@
 
 import functools
 import json
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any
+
+import anyio
 
 from hagicode import Allow, Deny, Notice, QuestionRequest, TurnError
 from hagicode.plugin import (
@@ -20,6 +23,12 @@ from hagicode.plugin import (
 )
 from hagicode_pi._calls import PiCalls
 from hagicode_pi._extension import Entry
+from hagicode_pi._options import PiOptions
+
+
+class _Scopes(dict[str, anyio.CancelScope]):
+    def __deepcopy__(self, memo: object) -> "_Scopes":
+        return _Scopes()  # A copy of the state runs nothing.
 
 
 class PiMapper(PiCalls):
@@ -30,6 +39,10 @@ class PiMapper(PiCalls):
         "summarization_retry_attempt_start",
         "summarization_retry_finished",
     }
+
+    def __init__(self, options: PiOptions) -> None:
+        super().__init__(options)
+        self._running_tools = _Scopes()
 
     def dialog(self, id: str, frame: Frame) -> list[Mapped]:
         if frame.get("title") != self.mark:
@@ -52,12 +65,18 @@ class PiMapper(PiCalls):
                 if self.greeting is None:
                     self.greeting = note
                     return []
+                if note.get("reason") != "reload":
+                    self.queue = {}  # It stays behind with its session, and no update says so.
                 return self.enter_session(as_str(note.get("id")), resumed=note.get("reason") != "new")
             case "result" if as_str(note.get("id")) in self.results:
                 self.results[note["id"]] = note
             case "entry" if work := self._work(note):
                 return [Task(work)]
         return []
+
+    def stderr(self, line: str) -> list[Mapped]:
+        found = re.search(r"Could not restore model [^\x1b]+", line)
+        return [Notice("warning", found[0])] if found else []
 
     def display(self, frame: Frame) -> list[Mapped]:
         callback = self._callback(frame)
@@ -72,7 +91,19 @@ class PiMapper(PiCalls):
         index = as_int(request.get("index"))
         if index is None or not 0 <= index < len(self.entries):
             return None
-        return functools.partial(self.run, self.entries[index], request.get("data"), as_str(request.get("toolCallId")))
+        run = self._run_tool if self.entries[index].kind == "tool" else self.run
+        return functools.partial(run, self.entries[index], request.get("data"), as_str(request.get("toolCallId")))
+
+    async def _run_tool(self, entry: Entry, data: Any, tool_call_id: str, wire: Wire) -> Frame:
+        with anyio.CancelScope() as self._running_tools[tool_call_id]:
+            return await self.run(entry, data, tool_call_id, wire)
+        return {"cancelled": True}
+
+    def on_tool_execution_end(self, frame: Frame) -> list[Mapped]:
+        """After an abort that was not the turn's own stop, nothing else would end the Python function."""
+        if scope := self._running_tools.pop(as_str(frame.get("toolCallId")), None):
+            scope.cancel()
+        return super().on_tool_execution_end(frame)
 
     async def run(self, entry: Entry, data: Any, tool_call_id: str, wire: Wire) -> Frame:
         """Runs a Python function, and gives the fields that answer its dialog."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl
+from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, as_str, hookimpl
 from hagicode_pi._bridge import QUESTION_TOOL, SPARE_PREFIX, bridge_source, entries_of
 from hagicode_pi._driver import PiDriver
 from hagicode_pi._extension import Entry
@@ -56,6 +56,7 @@ def describe_provider() -> Provider:
         older_installs={"pi-old": Install("npm", ["@mariozechner/pi-coding-agent@0.73.1"], "0.73.1", command="pi")},
         settings_paths=(".pi", ".agents"),
         unasked={},
+        maps_stderr=True,
         driver=PiDriver,
         state=PiMapper,
         offline=offline,
@@ -92,6 +93,8 @@ def _tool_args(options: PiOptions, entries: list[Entry]) -> list[str]:
 
 @hookimpl
 def map_event(frame: Frame, state: PiMapper) -> Sequence[Mapped]:
+    if "type" not in frame and "stderr" in frame:
+        return state.stderr(as_str(frame["stderr"]))
     return state.map(frame)
 
 

@@ -74,6 +74,7 @@ class PiTurns(BridgeState):
         return self.on_auto_retry_end(frame)
 
     def on_queue_update(self, frame: Frame) -> list[Mapped]:
+        self.queue = frame
         self.has_queued = bool(frame.get("steering") or frame.get("followUp"))
         return []
 

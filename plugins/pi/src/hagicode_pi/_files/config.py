@@ -14,6 +14,8 @@ from hagicode_pi._files.storage import JsonFile, agent_folder
 
 Scope = Literal["global", "project"]
 
+_CREDENTIAL_KEYS = {"api_key": {"key"}, "oauth": {"access", "refresh", "expires"}}
+
 
 class PiConfig:
     """The files that Pi reads when it starts in `cwd`. Each call reads them anew, and each change is stored at once.
@@ -94,12 +96,22 @@ class PiConfig:
             kept = before if before.get("type") == "api_key" else {}
             credentials[provider] = {**kept, "type": "api_key", "key": key.strip()}
 
+    def set_credential(self, provider: str, credential: types.Credential) -> None:
+        """Stores an entry of auth.json whole, such as an OAuth login that was made elsewhere."""
+        check("credential", credential, types.Credential)
+        if (needed := _CREDENTIAL_KEYS.get(credential["type"])) is None:
+            raise InvalidOption("`credential.type` must be api_key or oauth.")
+        if missing := needed - credential.keys():
+            raise InvalidOption(f"`credential` lacks {', '.join(sorted(missing))}.")
+        with self._auth.editing() as credentials:
+            credentials[provider] = dict(credential)
+
     def remove_credential(self, provider: str) -> None:
         with self._auth.editing() as credentials:
             credentials.pop(provider, None)
 
     def skills(self) -> list[resources.Skill]:
-        """Of two with one name, the project's wins. One that Pi would not load is logged and left out."""
+        """Of two with one name, the project's wins. Warnings are logged; one that Pi skips is left out."""
         return resources.find_skills(self._places("skills"), self.cwd)
 
     def prompt_templates(self) -> list[resources.PromptTemplate]:

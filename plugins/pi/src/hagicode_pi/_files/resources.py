@@ -19,6 +19,7 @@ _CONTEXT_NAMES = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "
 _IGNORE_FILES = (".gitignore", ".ignore", ".fdignore")
 _FRONT_MATTER = re.compile(r"---.*?\n(.*?)^---(.*)", re.DOTALL | re.MULTILINE)
 _SHORT_DESCRIPTION = 60
+_LONGEST_NAME, _LONGEST_DESCRIPTION = 64, 1024
 
 
 @attrs.frozen(kw_only=True)
@@ -165,7 +166,9 @@ def _first_of_each_name(files: list[Path], build: Callable[[Path, dict[str, Any]
             log.warning("%s is left out: %s", path, error)
             continue
         if resource := build(path, fields, parts[2].strip() if parts else text):
-            found.setdefault(resource.name, resource)
+            first = found.setdefault(resource.name, resource)
+            if first.path.resolve() != path.resolve():
+                log.warning("%s is left out: %s has the same name", path, first.path)
     return list(found.values())
 
 
@@ -174,8 +177,13 @@ def _skill(path: Path, fields: dict[str, Any], body: str) -> Skill | None:
         if path.name == "SKILL.md":
             log.warning("%s is left out: it has no description", path)
         return None
+    name = as_str(fields.get("name")) or path.parent.name
+    if len(name) > _LONGEST_NAME or not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
+        log.warning("%s: a name should be up to %d of a-z and 0-9, with single hyphens inside", path, _LONGEST_NAME)
+    if len(description) > _LONGEST_DESCRIPTION:
+        log.warning("%s: a description should be up to %d characters", path, _LONGEST_DESCRIPTION)
     return Skill(
-        name=as_str(fields.get("name")) or path.parent.name,
+        name=name,
         description=description,
         path=path,
         disable_model_invocation=as_str(fields.get("disable-model-invocation")).lower() == "true",

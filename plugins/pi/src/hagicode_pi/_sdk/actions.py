@@ -3,10 +3,14 @@
 import json
 from typing import Any, Literal
 
+import anyio
+
 from hagicode_pi import types
 from hagicode_pi._bridge import COMMAND
+from hagicode_pi._extension import one_of
 from hagicode_pi._sdk.commands import Commands, PiError, refusals
 
+Direction = Literal["forward", "backward"]
 Content = str | list[dict[str, Any]]
 
 
@@ -73,9 +77,10 @@ class Actions(Commands):
         """Starts a run; during one, it needs `deliver_as`. From a command, that run belongs to the command's turn."""
         await self.call("pi.sendUserMessage", content, _given(deliverAs=deliver_as))
 
-    async def wait_for_idle(self) -> None:
-        """Not for a handler or a tool, which the run itself waits for."""
-        await self.call("ctx.waitForIdle")
+    async def wait_for_idle(self, timeout: float | None = None) -> None:
+        """Not for a handler or a tool, which the run itself waits for. At `TimeoutError` the run goes on."""
+        with anyio.fail_after(timeout):
+            await self.call("ctx.waitForIdle")
 
     async def get_active_tools(self) -> list[str]:
         return list(await self.call("pi.getActiveTools"))
@@ -88,6 +93,25 @@ class Actions(Commands):
 
     async def get_scoped_models(self) -> list[types.ScopedModel]:
         return list(await self.call("ctx.scopedModels"))
+
+    async def cycle_model(self, direction: Direction = "forward") -> types.ModelCycle | None:
+        """Moves to the next of the scoped, or else of the available, models. `None` if there is only one."""
+        if one_of(direction, Direction) == "forward":
+            cycle: types.ModelCycle | None = await self.request("cycle_model")
+            return cycle
+        # Pi's RPC command has no direction.
+        ring = [(model["provider"], model["id"]) for model in await self.get_available_models()]
+        scoped = {(item["model"]["provider"], item["model"]["id"]): item for item in await self.get_scoped_models()}
+        ring = [name for name in scoped if name in ring] if scoped else ring
+        if len(ring) < 2:
+            return None
+        current = (await self.get_state()).get("model")
+        name = current and (current["provider"], current["id"])
+        previous = ring[ring.index(name) - 1 if name in ring else -1]
+        model = await self.set_model(*previous)
+        if scoped and (level := scoped[previous].get("thinkingLevel")):
+            await self.set_thinking_level(level)
+        return {"model": model, "thinkingLevel": (await self.get_state())["thinkingLevel"], "isScoped": bool(scoped)}
 
     async def get_system_prompt(self) -> str:
         return str(await self.call("ctx.getSystemPrompt"))

@@ -62,6 +62,7 @@ class BlockingPiClient:
     request = _blocking(PiClient.request)
     steer = _blocking(PiClient.steer)
     follow_up = _blocking(PiClient.follow_up)
+    get_queue = _blocking(PiClient.get_queue)
     clear_queue = _blocking(PiClient.clear_queue)
     abort = _blocking(PiClient.abort)
     set_steering_mode = _blocking(PiClient.set_steering_mode)

@@ -55,6 +55,12 @@ class Commands:
         prompt = Prompt(text, tuple(map(load_image, images)), interpret)
         await self.request(command, **message_fields(wire_text(prompt), prompt))
 
+    async def get_queue(self) -> types.Queue:
+        """The queued messages, which stay queued."""
+        await self.get_state()  # By its answer, each earlier change has been heard of.
+        _, state = await self._connection()
+        return {"steering": [*state.queue.get("steering", ())], "followUp": [*state.queue.get("followUp", ())]}
+
     async def clear_queue(self) -> types.Queue:
         """Drops the queued messages, and gives them."""
         queue: types.Queue = await self.request("clear_queue")
@@ -103,11 +109,6 @@ class Commands:
     async def set_model(self, provider: str, model_id: str) -> types.Model:
         model: types.Model = await self.request("set_model", provider=provider, modelId=model_id)
         return model
-
-    async def cycle_model(self) -> types.ModelCycle | None:
-        """Moves to the next of the scoped, or else of the available, models. `None` if there is only one."""
-        cycle: types.ModelCycle | None = await self.request("cycle_model")
-        return cycle
 
     async def get_available_thinking_levels(self) -> list[types.ThinkingLevel]:
         return list((await self.request("get_available_thinking_levels"))["levels"])

@@ -3,6 +3,7 @@
 import copy
 import json
 import logging
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,6 +27,7 @@ _RESULT_KEYS = {
     "message_end": {"message"},
     "turn_end": {"entries", "continue"},
     "agent_before_settle": {"entries", "continue"},
+    "resources_discover": {"skillPaths", "promptPaths", "themePaths"},
     "user_bash": {"result"},
     "session_before_switch": {"cancel"},
     "session_before_fork": {"cancel", "skipConversationRestore"},
@@ -68,6 +70,10 @@ def _result(entry: Entry, value: Any) -> Frame | None:
         if result["action"] not in ("continue", "transform", "handled"):
             raise ValueError("The action for an input is continue, transform or handled.")
         return result
+    if entry.name == "resources_discover":
+        if not all(isinstance(paths, list | tuple) for paths in value.values()):
+            raise TypeError("Each kind of resource takes a list of paths.")
+        return {kind: [os.fspath(path) for path in paths] for kind, paths in value.items()}
     if not isinstance(value.get("input", {}), Mapping):
         raise TypeError("A tool's new input must be a dict.")
     return _with_blocks(value)
