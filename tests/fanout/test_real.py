@@ -1,9 +1,11 @@
 import contextlib
 import json
+import venv
 
 import pytest
 
 from hagicode.process import install_folder
+from hagicode_fanout import fan_out
 from hagicode_testing import Call, Sandbox, Say, ScriptedModel
 
 PROMPT = "Write the answer to answer.txt."
@@ -40,3 +42,23 @@ def test_three_real_clis_of_which_one_fails_the_check(command, repo, tmp_path):
     assert repo.state() == before and repo.worktrees == 1
     repo.git("merge", reports["claude"]["branch"])
     assert (repo.path / "answer.txt").read_text() == "42\n"
+
+
+@pytest.mark.real
+@pytest.mark.anyio
+@pytest.mark.parametrize("name", ["claude", "codex", "copilot", "gemini", "hermes", "opencode", "pi"])
+async def test_a_real_clis_shell_imports_the_worktrees_code(repo, tmp_path, name):
+    venv.create(tmp_path / "venv", symlinks=True)
+    [site_packages] = tmp_path.glob("venv/lib/*/site-packages")
+    (site_packages / "project.pth").write_text(str(repo.path / "src"))
+    (repo.path / "src/calc.py").write_text("print(41)")
+    repo.git("add", ".")
+    repo.git("commit", "-qm", "Add it")
+    line = f"echo 'print(42)' > src/calc.py; {tmp_path}/venv/bin/python -Bm calc > answer.txt"
+    with ScriptedModel() as model:
+        sandbox = Sandbox(name, tmp_path / name, model.url)
+        model.script(PROMPT, Call(*sandbox.offline.shell(line)), Say("Done."))
+        options = sandbox.options(install_folder() / "bin" / name) | {"permissions": "allow"}
+        del options["cwd"]
+        [report] = await fan_out(PROMPT, [name], cwd=repo.path, check="cat answer.txt", **options)
+    assert (report.error, report.check_output) == (None, "42\n")

@@ -90,7 +90,8 @@ async def test_a_check_that_drops_pythonpath_is_refused_before_any_agent(repo, s
     for python in ("python -I", "PYTHONPATH=. python"):
         with pytest.raises(hagicode.InvalidOption, match=r"editable install.*--setup"):
             await fan_out(EDITS, AGENTS, cwd=repo.path, check=f"{python} -c 'import calc'")
-    assert repo.branches == []
+    [report] = await fan_out(EDITS, AGENTS[:1], cwd=repo.path, check="python -I -c 'import calc'", setup="true")
+    assert "editable install" in report.error and repo.branches == []
     [report] = await fan_out(EDITS, AGENTS[1:2], cwd=repo.path, check="PYTHONPATH=src python -c 'import calc'")
     assert report.check_passed is False
 
@@ -175,3 +176,12 @@ async def test_a_submodule_that_the_user_lacks_comes_from_its_url_or_is_warned_o
     repo.path.with_name("lib.moved").rename(repo.path.with_name("lib"))
     [report] = await fan_out("pass", ["scribe"], cwd=repo.path, check="cat lib/file")
     assert report.check_output == "lib" and "inner is left empty" in report.warnings[0]
+
+
+async def test_a_login_in_a_submodules_url_stays_out_of_the_warning(with_submodules, monkeypatch):
+    repo = with_submodules
+    repo.git("submodule", "deinit", "-f", "lib")
+    repo.git("remote", "add", "origin", "https://me:dummy-token@localhost/site")
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "none")
+    [report] = await fan_out("pass", ["scribe"], cwd=repo.path)
+    assert "https://localhost/lib" in report.warnings[0] and "dummy-token" not in report.to_json()

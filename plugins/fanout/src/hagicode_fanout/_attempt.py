@@ -18,7 +18,7 @@ from hagicode_fanout import _node_modules, _submodules
 from hagicode_fanout._checkout import Checkout
 from hagicode_fanout._environment import Environment, Variables, given_environment
 from hagicode_fanout._origin import Origin
-from hagicode_fanout._preflight import missing_in
+from hagicode_fanout._preflight import missing_in, refuse_to_judge
 from hagicode_fanout._reports import Report, failed
 from hagicode_fanout._tasks import Job
 
@@ -66,8 +66,10 @@ class Attempt:
         if await _node_modules.bring(origin, checkout.folder) or task.setup:
             await checkout.note_prepared()
         self._env = environment.for_work()
-        if task.check and not self.turn_completed:
-            warnings += missing_in(self._cwd, task.check, self._env.get("PATH") or given_environment(task)["PATH"])
+        if task.check:
+            path = self._env.get("PATH") or given_environment(task)["PATH"]
+            await refuse_to_judge(origin, task.check, self.job.folder, path)
+            warnings += [] if self.turn_completed else missing_in(self._cwd, task.check, path)
         for warning in warnings:
             self._warn(warning)
             if self.on_warning is not None:

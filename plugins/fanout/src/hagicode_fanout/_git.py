@@ -1,6 +1,7 @@
 """Runs git's plumbing, clear of the user's hooks and of any repository that the environment names."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -40,7 +41,8 @@ class Git:
             ["git", *settings, *arguments], cwd=self.folder, env=env, input=input, timeout=_SECONDS
         )
         if result.status != "completed":
-            said = " ".join(result.stderr.split())[-1000:].rstrip(".") or result.status
+            without_logins = re.sub(r"(https?://)[^/\s]*@", r"\1", result.stderr)
+            said = " ".join(without_logins.split())[-1000:].rstrip(".") or result.status
             raise GitError(f"git {arguments[0]}: {said}.")
         return result.stdout.removesuffix("\n")
 

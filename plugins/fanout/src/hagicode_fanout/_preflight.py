@@ -80,8 +80,8 @@ async def warnings_for(task: Task, repository: Repository, origin: Origin) -> li
         return [advice] if changes_the_users else []
     if not task.check:
         return []
-    await _refuse_to_judge_the_origin(task, task.check, repository, origin)
     path = given_environment(task)["PATH"]
+    await refuse_to_judge(origin, task.check, repository.folder, path)
     return [missing(it) for it in programs_of(task.check) if not await _will_exist(it, path, repository, origin)]
 
 
@@ -98,14 +98,13 @@ async def _will_exist(program: str, path: str, repository: Repository, origin: O
     return True
 
 
-async def _refuse_to_judge_the_origin(task: Task, check: str, repository: Repository, origin: Origin) -> None:
+async def refuse_to_judge(origin: Origin, check: str, folder: str, path: str) -> None:
     """Only through PYTHONPATH can Python be led away from an editable install."""
     if not (dropping := _DROPS_PYTHONPATH.search(check)):
         return
-    named = {Path(repository.folder, it) for it in (dropping["paths"] or "").strip("\"';").split(os.pathsep) if it}
+    named = {Path(folder, it) for it in (dropping["paths"] or "").strip("\"';").split(os.pathsep) if it}
     beside = [str(Path(it).with_name("python")) for it in programs_of(check) if os.path.isabs(it)]
-    path = given_environment(task)["PATH"]
-    for python in filter(None, (shutil.which(name, path=path) for name in (*beside, "python", "python3"))):
+    for python in dict.fromkeys(filter(None, (shutil.which(it, path=path) for it in (*beside, "python", "python3")))):
         answer = await run_command([python, "-I", "-c", _ASK_FOR_INSTALLS], timeout=60)
         found: list[list[str]] = (
             json.loads(answer.stdout.splitlines()[-1]) if answer.status == "completed" else [[], []]
