@@ -135,6 +135,7 @@ class BothLines:
     async def test_what_is_asked_is_what_runs(self, agent, define):
         define("all", "A !`echo x >> log # $ARGUMENTS` B")
         define("words", "!`echo '$1|$3|$2' >> log`")
+        define("ruled", "----\n!`echo below a rule >> log`\n----\nNo front matter.")
         for_shell = agent.project / "again"
         for_shell.mkdir()
         async with agent.session(permissions="allow") as session:
@@ -143,12 +144,13 @@ class BothLines:
                 "/all $'!`echo y >> log",
                 '/words "a b" c d e',
                 "/words a",
+                "/ruled",
             ]:
                 for asked in of(PermissionRequest, await interpreted(session, text)):
                     await anyio.run_process(["bash", "-c", asked.command], cwd=for_shell, check=False)
         ran, announced = (sorted((folder / "log").read_text().splitlines()) for folder in (agent.project, for_shell))
         assert ran == announced
-        assert "a b|d e|c" in ran
+        assert {"a b|d e|c", "below a rule"} <= set(ran)
 
 
 class TestLine2(BothLines):

@@ -14,7 +14,7 @@ from hagicode.plugin import Frame, ToolKind, as_dict, as_str
 _SNIPPET = re.compile(r"!`([^`]+)`")
 _REFERENCE = re.compile(r"(?<![A-Za-z0-9_`])@(\.?[^\s`,.]*(?:\.[^\s`,.]+)*)")
 _WORD = re.compile(r"""\[Image\s+\d+\]|"[^"]*"|'[^']*'|[^\s"']+""", re.IGNORECASE)
-_FRONT_MATTER = re.compile(r"\A---.*?\n---", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\A---(?!-).*?\n---", re.DOTALL)
 
 
 class Act(NamedTuple):
