@@ -1,5 +1,6 @@
 """Recordings that users made with the first release must still play. Never record the files in stored/ anew."""
 
+import contextlib
 import json
 import uuid
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import hagicode
+from hagicode.plugin import hookimpl
 from hagicode_testing import Agent, ScriptedModel
 
 STORED = sorted(Path(__file__).with_name("stored").glob("*/*.jsonl"))
@@ -57,6 +59,44 @@ async def mcp_server(agent):
     if agent.name == "gemini":
         options["trust_project"] = True
     assert "echoed-marco" in (await tool_result(agent, "Use the server.", **options)).output
+
+
+async def host_tool(agent):
+    def echo(text: str) -> str:
+        """Repeats the text."""
+        return f"echoed-{text}"
+
+    trust = {"trust_project": True} if agent.can("trust_project") else {}
+    assert (
+        "echoed-marco"
+        in (await tool_result(agent, "Use my tool.", tools=[echo], plugins=[Server(agent)], **trust)).output
+    )
+
+
+class Server:
+    """Stands in for the one that serves host tools, as in the conformance suite."""
+
+    def __init__(self, agent):
+        self.server = agent.echo_server()
+
+    @hookimpl(tryfirst=True)
+    def serve_tools(self):
+        return contextlib.nullcontext(self.server)
+
+
+async def chosen_id(agent):
+    chosen, secret = f"ses_{uuid.uuid4()}", uuid.uuid4()
+    assert (await agent.run(f"Keep this in mind: secret={secret}", session_id=chosen)).session_id == chosen
+    assert (await agent.run("What did I tell you?", resume=chosen)).text == str(secret)
+
+
+async def attached_subagent_cannot_act_unasked(agent):
+    (replay,) = agent.options()["plugins"]
+    url = replay.serve(agent.project, agent.home)
+    result = await hagicode.run(
+        "opencode", "Delegate.", base_url=url, password="a-password", cwd=agent.project, plugins=[replay]
+    )
+    assert result.status == "completed"
 
 
 @pytest.mark.parametrize("transcript", STORED, ids=lambda path: f"{path.parent.name}-{path.stem}")

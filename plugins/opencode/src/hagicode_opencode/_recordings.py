@@ -15,6 +15,7 @@ def upgrade_recording(entries: list[Frame]) -> list[Frame]:
         as_dict(body) for request, body in exchanges if request["method"] == "GET" and "/session/" in request["path"]
     ]
     holders = [body for body in sent if body.keys() & _RULE_LISTS] or stored
+    created = [as_dict(body) for request, body in exchanges if request["path"] == "/api/session"]
     listings = {request["path"]: body for request, body in exchanges if request["path"].endswith("/agent") and body}
     if "/agent" in listings:
         key, agents = "permission", [_v1_api.agent_of(item) for item in as_dicts(listings["/agent"])]
@@ -24,7 +25,7 @@ def upgrade_recording(entries: list[Frame]) -> list[Frame]:
         rules = {agent.name: _v2_api.session_rules(agent) for agent in agents}
     names = (as_str(body.get("agent")) for body in (*sent, *stored))
     agent = next((name for name in names if name in rules), next(iter(rules), ""))
-    for holder in holders if agent else ():
+    for holder in [*holders, *created] if agent else ():
         if old := as_dicts(holder.get(key)):
             holder[key] = old if {"glob", "grep", "lsp"} <= _actions(old) else rules[agent]
     return entries

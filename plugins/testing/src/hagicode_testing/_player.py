@@ -22,10 +22,11 @@ def _without_ports(arguments: list[str]) -> list[str]:
     return ["<port>" if flag == "--port" and value.isdigit() else value for flag, value in pairs]
 
 
-def _holds(value: Any, word: str) -> bool:
+def _holds(value: Any, word: str, ignored: str) -> bool:
     if isinstance(value, dict | list):
-        return any(_holds(item, word) for item in ([*value, *value.values()] if isinstance(value, dict) else value))
-    return isinstance(value, str) and bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", value))
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        return any(_holds(item, word, ignored) for item in items)
+    return isinstance(value, str) and bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", value.replace(ignored, "")))
 
 
 class Matcher:
@@ -34,7 +35,8 @@ class Matcher:
 
     def may_be_added(self, value: Any) -> bool:
         """Whether a later release, rather than the caller, can have added this argument or field."""
-        return self.given is not None and not any(_holds(value, word) for word in self.given)
+        ours = self.names.get("<scratch>", "")  # Its name holds that of the host's MCP server.
+        return self.given is not None and not any(_holds(value, word, ours) for word in self.given)
 
     def without_added(self, recorded: list[str], arguments: list[str]) -> list[str]:
         kept: list[str] = []

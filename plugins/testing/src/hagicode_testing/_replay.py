@@ -1,5 +1,6 @@
 """Puts a transcript in the place of the CLI."""
 
+import contextlib
 import copy
 import json
 import os
@@ -12,8 +13,8 @@ from typing import Any, Literal, Self
 
 import attrs
 
-from hagicode import Options, Provider
-from hagicode.plugin import Command, Failure, hookimpl
+from hagicode import Options, Provider, UnknownProvider
+from hagicode.plugin import Command, Failure, hookimpl, load_provider
 from hagicode_testing._transcript import Entry, places, read_transcript
 
 _PLAYER = str(Path(__file__).with_name("_player.py"))
@@ -51,7 +52,7 @@ class Replay:
         fault_at: str = "",
         exact: bool = False,
     ) -> None:
-        self._path, self._processes = path, read_transcript(path)
+        self._path, (self._provider, self._processes) = path, read_transcript(path)
         self._how = {"chunk": chunk, "strangers": list(strangers), "fault": fault, "fault_at": fault_at}
         self._exact = exact
         self._started = self._served = 0
@@ -66,9 +67,7 @@ class Replay:
         command = yield
         if command is None:
             return None
-        entries = self._processes[self._started] if self._started < len(self._processes) else None
-        if entries and provider.upgrade_recording and not self._exact:
-            entries = provider.upgrade_recording(copy.deepcopy(entries))
+        entries = self._upgraded(self._started, provider) if self._started < len(self._processes) else None
         job = self._job(entries, options, scratch, framing=provider.framing)
         player = _HTTP_PLAYER if provider.framing == "text" else _PLAYER
         return attrs.evolve(
@@ -90,12 +89,20 @@ class Replay:
         folder = Path(self._folder.name)
         path = folder / f"server-{number}.json"
         options = Options(cwd=os.fspath(cwd), env={"HOME": os.path.expanduser(home)})
-        path.write_text(self._job(self._processes[number], options, folder, attached=True))
+        entries = self._processes[number]
+        with contextlib.suppress(UnknownProvider):  # One that is given in `plugins=` is not known by its name.
+            entries = self._upgraded(number, load_provider(self._provider)[0])
+        path.write_text(self._job(entries, options, folder, attached=True))
         argv = [sys.executable, "-I", "-S", _HTTP_PLAYER, str(path)]
         server = subprocess.Popen(argv, cwd=options.workdir, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self._servers.append(server)
         assert server.stdout is not None
         return str(server.stdout.readline().strip())
+
+    def _upgraded(self, number: int, provider: Provider) -> list[Entry]:
+        if self._exact or not provider.upgrade_recording:
+            return self._processes[number]
+        return provider.upgrade_recording(copy.deepcopy(self._processes[number]))
 
     def _job(
         self,

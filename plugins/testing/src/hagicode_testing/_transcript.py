@@ -37,8 +37,8 @@ def places(cwd: Path, scratch: Path, env: Mapping[str, str], executable: str | N
     return named | {name: slug for name, slug in slugs.items() if slug.count("-") > 1}
 
 
-def read_transcript(path: str | os.PathLike[str]) -> list[list[Entry]]:
-    """The entries of each process, in the order of their starts."""
+def read_transcript(path: str | os.PathLike[str]) -> tuple[str, list[list[Entry]]]:
+    """The provider's name, and the entries of each process, in the order of their starts."""
     try:
         lines = Path(path).read_text(encoding="utf-8-sig").split("\n")
     except (OSError, UnicodeError) as error:
@@ -59,4 +59,4 @@ def read_transcript(path: str | os.PathLike[str]) -> list[list[Entry]]:
         if not isinstance(entry, dict) or not isinstance(entry.get("process"), int) or "dir" not in entry:
             raise InvalidOption(f"{path} has an entry without `process` and `dir`: {str(entry)[:80]}")
         processes.setdefault(entry["process"], []).append(entry)
-    return list(processes.values())
+    return str(entries[0].get("provider")), list(processes.values())
