@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import anyio
 import pytest
 
 from hagicode_fanout import Task, fan_out, run_batch
@@ -18,9 +19,8 @@ pytestmark = pytest.mark.anyio
 
 
 def leftovers(repo, scratch):
-    """Of fan-out. A session's own folder, `hagicode-XXXXXXXX`, is the guardian's to remove."""
     in_git = ("worktrees/*", "hagicode/worktrees/*", "refs/**/*.lock", "*.lock")
-    return [*scratch.glob("hagicode-*-*"), *(path for pattern in in_git for path in (repo.path / ".git").glob(pattern))]
+    return [*scratch.glob("hagicode-*"), *(path for pattern in in_git for path in (repo.path / ".git").glob(pattern))]
 
 
 def tips(repo):
@@ -42,6 +42,9 @@ async def test_after_a_kill_at_any_step_the_next_run_keeps_the_work_and_leaves_n
             assert step
             at_the_kill = tips(repo)
             await run_batch([], cwd=repo.path)
+            with anyio.move_on_after(10):  # The guardian removes a session's folder in its own time.
+                while list(scratch.glob("hagicode-????????")):
+                    await anyio.sleep(0.02)
 
             assert at_the_kill.items() <= (now := tips(repo)).items(), step
             assert now.keys() - {"main"} == ({"hagicode/night/a"} if worked.exists() else set()), step

@@ -28,6 +28,7 @@ class _Guardian:
         self._origin = Origin()
         self._lock = threading.Lock()
         self._trees: dict[str, Tree] = {}
+        self._folders: set[str] = set()
         self._process: subprocess.Popen[bytes] | None = None
 
     def watch(self, tree: Tree) -> None:
@@ -40,6 +41,20 @@ class _Guardian:
         with self._lock:
             if self._trees.pop(tree.marker, None):
                 self._tell(tree.marker)
+
+    def watch_folder(self, folder: str) -> None:
+        """For before its tree is watched, and after."""
+        self.forget_in_fork()
+        with self._lock:
+            self._folders.add(folder)
+            self._tell({"folder": folder})
+
+    def release_folder(self, folder: str) -> None:
+        with self._lock:
+            self._folders.discard(folder)
+            if self._process is not None:
+                with contextlib.suppress(OSError):
+                    self._write(folder)
 
     def kill(self, tree: Tree, known: list[psutil.Process]) -> bool:
         """For a host that has no descriptors left to search with. Gives whether it was done."""
@@ -61,7 +76,7 @@ class _Guardian:
                     return bool(answer)
         return False
 
-    def _tell(self, entry: Tree | str) -> None:
+    def _tell(self, entry: Tree | str | dict[str, Any]) -> None:
         if self._process is not None and self._process.poll() is None:
             with contextlib.suppress(OSError):
                 return self._write(entry)
@@ -93,6 +108,8 @@ class _Guardian:
         )
         for tree in self._trees.values():
             self._write(tree)
+        for folder in self._folders:
+            self._write({"folder": folder})
 
     def stop(self) -> None:
         self.forget_in_fork()
@@ -112,7 +129,7 @@ class _Guardian:
         if not self._origin.is_here:
             if (process := self._hang_up()) is not None:
                 process.returncode = 0
-            self._origin, self._lock, self._trees = Origin(), threading.Lock(), {}
+            self._origin, self._lock, self._trees, self._folders = Origin(), threading.Lock(), {}, set()
 
 
 guardian = _Guardian()

@@ -25,6 +25,8 @@ def make_scratch() -> Path:
     """Unlike a `TemporaryDirectory`, it is not removed by a fork, and can be removed without descriptors."""
     folder = Path(tempfile.mkdtemp(prefix="hagicode-", dir=temporary_root()))
     _folders[folder] = Origin()
+    if os.name == "posix":
+        guardian.watch_folder(str(folder))
     return folder
 
 
@@ -35,6 +37,7 @@ def remove_scratch(folder: Path) -> None:
         and (remove_folder(str(folder)) or guardian.remove(str(folder)))
     ):
         _folders.pop(folder, None)  # Otherwise it is tried again at exit.
+        guardian.release_folder(str(folder))
 
 
 @atexit.register

@@ -243,15 +243,19 @@ def _stand_in(request: dict[str, Any]) -> None:
 
 
 def _guard() -> None:
-    """Follows the host's list of trees on stdin. The pipe closes however the host ends."""
+    """Follows the host's trees and folders on stdin. The pipe closes however the host ends."""
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         signal.signal(getattr(signal, name), signal.SIG_IGN)
     trees: dict[str, Tree] = {}
+    folders: set[str] = set()
     for line in sys.stdin:
         with contextlib.suppress(ValueError):  # The host may die in mid-line.
             entry = json.loads(line)
             if isinstance(entry, str):
                 trees.pop(entry, None)
+                folders.discard(entry)
+            elif isinstance(entry, dict) and "folder" in entry:
+                folders.add(entry["folder"])
             elif isinstance(entry, dict):
                 with contextlib.suppress(*_GONE):
                     _stand_in(entry)
@@ -264,6 +268,8 @@ def _guard() -> None:
         kill(tree, others=roots - {tree.pid})
         if tree.scratch:
             remove_folder(tree.scratch)
+    for folder in folders:
+        remove_folder(folder)
 
 
 if __name__ == "__main__":
