@@ -1,6 +1,5 @@
 """Rules, budgets and trust, from flags, task files and Python."""
 
-import itertools
 import json
 import runpy
 import shutil
@@ -14,7 +13,6 @@ import pytest
 
 import hagicode
 from hagicode.plugin import hookimpl
-from hagicode_console import Limits
 from hagicode_fanout import Report, Task, fan_out, read_tasks, run_batch
 from hagicode_policy import READ_ONLY, Budget, Rules
 
@@ -176,21 +174,3 @@ shared = {{"permissions": "allow", "rules": {{"deny": ["run(rm)"]}}, "check": "t
 [report] = asyncio.run(hagicode_fanout.fan_out({ASKS!r}, agents, **shared))
 print(report.text, report.check_passed)"""
     assert subprocess.check_output([sys.executable, "-c", program], cwd=repo.path) == b"['None', 'make'] True\n"
-
-
-def test_the_library_joins_limits_as_the_console_does(tmp_path):
-    def outcome(function, *arguments):
-        try:
-            return function(*arguments)
-        except hagicode.InvalidOption as error:
-            return str(error).split("line 1: ")[-1]
-
-    def by_the_library(own, shared):
-        return read_tasks(task_file(tmp_path, own), ["scribe"], **shared)[0].options
-
-    rules = [None, "read-only", {"allow": ["run(a)"], "ask": ["run(b)"]}, {"ask": ["run(c)"], "otherwise": "ask"}]
-    others = [{}, {"budget": {"tokens": 5}, "trust_project": True}, {"budget": {"tokens": 9}, "trust_project": False}]
-    sides = [({"rules": one} if one else {}) | rest for one in rules for rest in others]
-    for own, shared in itertools.product(sides, repeat=2):
-        joined = outcome(Limits(**own).within, Limits(**shared))
-        assert outcome(by_the_library, own, shared) == (joined if isinstance(joined, str) else joined.put_into({}))

@@ -11,8 +11,7 @@ import click
 from hagicode import InvalidOption, Provider, UnknownProvider
 from hagicode.plugin import load_provider
 from hagicode_console._kit import require_kit
-from hagicode_console._limit_flags import as_flags
-from hagicode_console._limits import Limits
+from hagicode_console._limit_flags import as_flags, with_limits
 from hagicode_console._mcp_config import read_mcp_config
 from hagicode_console._settings import describe_settings, parse_settings
 
@@ -60,7 +59,7 @@ class Flags:
     images: tuple[str, ...]
     record: str | None
     mcp_configs: tuple[str, ...] = ()
-    limits: Limits = attrs.Factory(Limits)
+    limits: dict[str, Any] = attrs.Factory(dict)
 
     @property
     def provider(self) -> Provider:
@@ -86,10 +85,7 @@ class Flags:
             from hagicode_testing import Recorder  # noqa: PLC0415
 
             options["plugins"] = [Recorder(self.record)]
-        if self.limits != Limits():
-            from_settings, others = Limits.taken_from(self.name, options)
-            return self.limits.plus(from_settings).put_into(others)
-        return options
+        return with_limits(self.provider, options, self.limits)
 
     def how_to_resume(self, command: str, session_id: str | None, *last_words: str) -> str | None:
         if not session_id or "resume" not in self.provider.capabilities:

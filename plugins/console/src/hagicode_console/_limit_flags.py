@@ -1,12 +1,14 @@
 """The flags from `--allow` to `--no-trust-project`."""
 
 import functools
-from collections.abc import Callable
+import importlib.util
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import attrs
 import click
 
-from hagicode_console._limits import Limits
+from hagicode import Provider, Unsupported
 
 _FLAGS = [
     click.option("--allow", multiple=True, metavar="RULE", help="Approve what fits, such as 'run(pytest *)'."),
@@ -18,7 +20,7 @@ _FLAGS = [
 
 
 def limit_flags(function: Callable[..., None]) -> Callable[..., None]:
-    """Gives a click command the flags from `--allow` to `--no-trust-project`, and passes them on as `limits`."""
+    """Gives a click command the flags from `--allow` to `--no-trust-project`. It gets them as options, in `limits`."""
 
     @functools.wraps(function)
     def command(
@@ -30,22 +32,54 @@ def limit_flags(function: Callable[..., None]) -> Callable[..., None]:
         no_trust_project: bool,
         **others: Any,
     ) -> None:
-        rules = {"allow": allow, "deny": deny} if allow or deny else None
-        budget = None if max_tokens is max_cost is None else {"tokens": max_tokens, "cost": max_cost}
-        function(limits=Limits(rules, budget, False if no_trust_project else None), **others)
+        limits: dict[str, Any] = {}
+        if allow or deny:
+            limits["rules"] = {"allow": allow, "deny": deny}
+        if (max_tokens, max_cost) != (None, None):
+            limits["budget"] = {"tokens": max_tokens, "cost": max_cost}
+        if limits:
+            require_policy()
+        function(limits=limits | ({"trust_project": False} if no_trust_project else {}), **others)
 
     for flag in reversed(_FLAGS):
         flag(command)
     return command
 
 
-def as_flags(limits: Limits) -> list[str]:
+def require_policy() -> None:
+    if importlib.util.find_spec("hagicode_policy") is None:
+        raise Unsupported(
+            "Rules and budgets need a plugin. Install hagicode-policy, from plugins/policy of the repository."
+        )
+
+
+def with_limits(provider: Provider, options: Mapping[str, Any], limits: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags add to `-o`. Under `plugin_options`, no option of a provider's can shadow them."""
+    result = {**options, **{name: value for name, value in limits.items() if name == "trust_project"}}
+    for name in limits.keys() & {"rules", "budget"}:
+        added = dict(result.get("plugin_options", {}))
+        earlier = added.get(name) if name in attrs.fields_dict(provider.options) else result.pop(name, added.get(name))
+        result["plugin_options"] = added | {name: _joined(limits[name], earlier or {})}
+    return result
+
+
+def _joined(flagged: Mapping[str, Any], earlier: Any) -> Any:
+    """All the rules, and the lower of each figure. What is malformed stays, for the plugin to refuse."""
+    if isinstance(earlier, str) and earlier.strip().lower() == "read-only":
+        earlier = {"allow": ["read-only"], "otherwise": "deny"}
+    if not isinstance(earlier, Mapping):
+        return earlier
+    joined = {**flagged, **{key: value for key, value in earlier.items() if value is not None}}
+    for key, value in flagged.items():
+        if isinstance(value, tuple) and isinstance(earlier.get(key), list):
+            joined[key] = [*value, *earlier[key]]
+        elif isinstance(value, int | float) and isinstance(earlier.get(key), int | float):
+            joined[key] = min(value, earlier[key])
+    return joined
+
+
+def as_flags(limits: Mapping[str, Any]) -> list[str]:
     """The reverse of `limit_flags`."""
-    rules, budget = limits.rules, limits.budget
-    pairs: list[tuple[str, object]] = []
-    if rules:
-        pairs += [("--allow", rule) for rule in rules.allow] + [("--deny", rule) for rule in rules.deny]
-    if budget:
-        pairs += [("--max-tokens", budget.tokens), ("--max-cost", budget.cost)]
-    words = [str(word) for pair in pairs if pair[1] is not None for word in pair]
-    return words + ["--no-trust-project"] * (limits.trust_project is False)
+    pairs = [(f"--{name}", rule) for name, rules in limits.get("rules", {}).items() for rule in rules]
+    pairs += [(f"--max-{name}", most) for name, most in limits.get("budget", {}).items() if most is not None]
+    return [str(word) for pair in pairs for word in pair] + ["--no-trust-project"] * ("trust_project" in limits)

@@ -11,7 +11,7 @@ import attrs
 
 from hagicode import InvalidOption, Options, Provider
 from hagicode.plugin import plugin_options
-from hagicode_console._limits import policy_package
+from hagicode_console._limit_flags import require_policy
 
 _Shape = Literal["text", "choice", "true|false", "integer", "number", "list", "mapping", "json", "python"]
 
@@ -96,7 +96,7 @@ def parse_settings(provider: Provider, settings: Sequence[str]) -> dict[str, Any
             raise InvalidOption(f"-o takes KEY=VALUE. `hagicode run {provider.name} --help` lists the keys.")
         if name not in fields:
             if name in ("rules", "budget"):
-                policy_package()  # Its error names what to install.
+                require_policy()
             raise InvalidOption(_unknown(provider, name, fields))
         try:
             values[name] = _merged(fields[name].type, values.get(name), member, text)

@@ -3,6 +3,7 @@
 from hagicode_fanout._batch import fan_out, run_batch
 from hagicode_fanout._clone import run_in_clone
 from hagicode_fanout._git import GitError
+from hagicode_fanout._limits import Limits
 from hagicode_fanout._reports import Changes, Report, winner
 from hagicode_fanout._settings import parse_agent_settings
 from hagicode_fanout._task_file import read_tasks
@@ -13,6 +14,7 @@ __all__ = [
     "Executor",
     "GitError",
     "Job",
+    "Limits",
     "Report",
     "Task",
     "fan_out",

@@ -16,9 +16,10 @@ from rich.console import Console
 from rich.live import Live
 
 from hagicode import HagicodeError, InvalidOption, Options, Unsupported
-from hagicode_console import Limits, limit_flags, on_stop_signal, printable
+from hagicode_console import limit_flags, on_stop_signal, printable
 from hagicode_fanout._batch import new_name, run_batch
 from hagicode_fanout._board import Board, advice, summary, troubles
+from hagicode_fanout._limits import Limits
 from hagicode_fanout._reports import Report
 from hagicode_fanout._repository import Repository
 from hagicode_fanout._settings import parse_agent_settings
@@ -140,11 +141,12 @@ def _tasks(
     setup: str | None,
     check_timeout: float,
     settings: tuple[str, ...],
-    limits: Limits,
+    limits: dict[str, Any],
     **flags: Any,
 ) -> list[Task]:
     options = {name: value for name, value in flags.items() if value is not None}
     Options(**options)
+    flagged = Limits(**limits)
     if task_file is not None and prompt is None:
         tasks = read_tasks(task_file, agents, check=check, setup=setup, check_timeout=check_timeout)
     elif task_file is not None or prompt is None:
@@ -160,7 +162,7 @@ def _tasks(
     shared = {}
     for provider in {task.provider for task in tasks}:
         from_settings, others = Limits.taken_from(provider, own.get(provider, {}))
-        shared[provider] = limits.plus(from_settings).put_into(options | others)
+        shared[provider] = flagged.plus(from_settings).put_into(options | others)
     return [attrs.evolve(task, options=layered(task.provider, shared[task.provider], task.options)) for task in tasks]
 
 

@@ -1,7 +1,4 @@
-"""Rules, a budget and `trust_project`, and how two sets of them combine.
-
-The library may not import the console, so this mirrors `hagicode_console.Limits`. A test holds the two together.
-"""
+"""Rules, a budget and `trust_project`, and how two sets of them combine. hagicode-policy is optional."""
 
 import contextlib
 import importlib.util

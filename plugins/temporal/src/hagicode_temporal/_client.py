@@ -20,8 +20,7 @@ from temporalio.exceptions import CancelledError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from hagicode import HagicodeError, InvalidOption, UsageError
-from hagicode_console import Limits
-from hagicode_fanout import Executor, Job, Report
+from hagicode_fanout import Executor, Job, Limits, Report
 from hagicode_temporal._messages import QUEUE, TurnOutcome, TurnRequest, activity_queue
 from hagicode_temporal._workflow import TurnWorkflow
 

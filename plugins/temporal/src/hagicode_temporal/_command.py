@@ -13,8 +13,8 @@ import hagicode_temporal
 from hagicode import ExecutableNotFound, Unsupported
 from hagicode.plugin import load_provider
 from hagicode.process import find_executable, resolve_environment
-from hagicode_console import Limits, limit_flags, on_stop_signal
-from hagicode_fanout import parse_agent_settings
+from hagicode_console import limit_flags, on_stop_signal
+from hagicode_fanout import Limits, parse_agent_settings
 from hagicode_temporal._messages import QUEUE
 from hagicode_temporal._policy import Policy
 
@@ -45,7 +45,7 @@ def worker(
     queue: str,
     names: tuple[str, ...],
     permissions: Literal["ask", "edits", "allow"],
-    limits: Limits,
+    limits: dict[str, Any],
     checks: tuple[str, ...],
     setups: tuple[str, ...],
     approvals: bool,
@@ -60,7 +60,7 @@ def worker(
     """
     logging.basicConfig(format="%(asctime)s %(message)s")
     log.setLevel(logging.INFO)
-    agents, for_all = _agents(names, settings), attrs.asdict(limits, recurse=False)
+    agents, for_all = _agents(names, settings), attrs.asdict(Limits(**limits), recurse=False)
     policy = Policy(
         agents={name: own for name, own in agents.items() if names or _keeps_limits(name, own, for_all)},
         permissions=permissions,

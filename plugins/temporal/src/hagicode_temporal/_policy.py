@@ -12,7 +12,7 @@ import hagicode
 from hagicode import InvalidOption, Options, Provider, Unsupported
 from hagicode.plugin import load_provider, secrets_in
 from hagicode.process import resolve_environment
-from hagicode_console import Limits
+from hagicode_fanout import Limits
 from hagicode_temporal._messages import FORMAT_VERSION, VERSION_WITH_LIMITS, VERSION_WITH_SETUP, TurnRequest, has_limits
 
 _WIDTHS = ("ask", "edits", "allow")
