@@ -52,6 +52,7 @@ def site_packages(repo, monkeypatch):
     commit(repo, {"pyproject.toml": PROJECT, "src/calc/__init__.py": "answer = 41", ".gitignore": ignored})
     venv.create(repo.path / ".venv", symlinks=True)
     monkeypatch.setenv("VIRTUAL_ENV", str(repo.path / ".venv"))
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # So that the checkout can be compared byte for byte.
     monkeypatch.setenv("PATH", f"{repo.path / '.venv/bin'}{os.pathsep}{os.environ['PATH']}")
     [folder] = repo.path.glob(".venv/lib/*/site-packages")
     (folder / "third_party.py").write_text("")
@@ -61,7 +62,9 @@ def site_packages(repo, monkeypatch):
 @pytest.mark.parametrize("install", ["uv", "finder", "link", "clone"])
 async def test_an_editable_install_leads_to_the_agents_code(repo, site_packages, install):
     if install == "uv":
-        subprocess.run(["uv", "pip", "install", "-q", "--offline", "-e", repo.path], check=True)
+        subprocess.run(
+            ["uv", "pip", "install", "-q", "--offline", "--python=.venv", "-e", repo.path], cwd=repo.path, check=True
+        )
     elif install == "finder":
         (site_packages / "finder.py").write_text(FINDER.format(init=str(repo.path / "src/calc/__init__.py")))
         (site_packages / "calc.pth").write_text("import finder")
