@@ -14,7 +14,7 @@ pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("anyio_backend", ["asyn
 
 PROFILE = """
 default_permissions = "mine"
-permissions.base = {extends = ":workspace", filesystem = {"~/keys" = "deny", "~/shared" = "write"}}
+permissions.base = {extends = ":workspace", filesystem = {"~/keys" = "deny", "~/common" = "write"}}
 permissions.mine = {extends = "base", filesystem = {":workspace_roots" = {"*.env" = "deny"}}}
 """
 RULES = """
@@ -63,12 +63,12 @@ async def test_what_a_profile_denies_is_never_read(agent, user_config, mode):
 
 @pytest.mark.real
 @pytest.mark.parametrize(
-    ("mode", "writable"), [("allow", ["project", "shared", "other"]), ("workspace", ["project"]), ("sealed", [])]
+    ("mode", "writable"), [("allow", ["project", "common", "other"]), ("workspace", ["project"]), ("sealed", [])]
 )
 async def test_a_profile_leaves_the_callers_sandbox_as_it_is(agent, user_config, mode, writable):
     user_config(PROFILE)
-    plant(agent, {"shared/.keep": "", "other/.keep": ""})
-    prompt = agent.script("Write.", agent.shell("touch made ../shared/made ../other/made"), Say("Done."))
+    plant(agent, {"common/.keep": "", "other/.keep": ""})
+    prompt = agent.script("Write.", agent.shell("touch made ../common/made ../other/made"), Say("Done."))
     await agent.run(prompt, config={"sandbox_workspace_write.exclude_slash_tmp": True}, **MODES[mode])
     assert {path.parent.name for path in agent.home.glob("*/made")} == set(writable)
 

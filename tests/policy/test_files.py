@@ -49,9 +49,9 @@ def test_a_deny_rule_is_wide(puppet):
 
 def test_an_allow_rule_reaches_outside_only_by_saying_so(puppet):
     puppet.check(
-        {"allow": ["read(**)", "read(~/docs/**)", "read(../shared/*.txt)", f"read(/{puppet.home}/one)"]},
-        allow=[read("a"), grep("."), read("~/docs/a"), read("../shared/a.txt"), read(puppet.home / "one")],
-        none=[read("../a"), read("~/a"), read("~/docs/../a"), read("../shared/a.py"), grep(".."), read("/etc/hosts")],
+        {"allow": ["read(**)", "read(~/docs/**)", "read(../common/*.txt)", f"read(/{puppet.home}/one)"]},
+        allow=[read("a"), grep("."), read("~/docs/a"), read("../common/a.txt"), read(puppet.home / "one")],
+        none=[read("../a"), read("~/a"), read("~/docs/../a"), read("../common/a.py"), grep(".."), read("/etc/hosts")],
     )
 
 
