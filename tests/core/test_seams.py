@@ -120,6 +120,44 @@ async def test_launchers_nest_and_outlast_the_process(noted):
     assert log[2:] == [("OUTER", set(), True), ("INNER", set(), True)]
 
 
+async def test_a_preparer_changes_the_options_of_one_process_and_follows_it_across_leases():
+    turns, running = [], []
+
+    def prepare_launch(running_turn):
+        @contextlib.asynccontextmanager
+        async def prepare(options, scratch):
+            running.append(running_turn)
+            yield attrs.evolve(options, env={"PREPARED": scratch.name})
+            running.clear()
+
+        return prepare
+
+    def note_turn(turn):
+        turn.watch(lambda item: turns.append((turn.id, running[0]().id, turn.is_stopping)))
+
+    plugins = [plugin(prepare_launch=prepare_launch, around_turn=note_turn)]
+    async with hagicode.Pool() as pool:
+        for _ in range(2):
+            async with pool.session("stand-in", key="a", plugins=plugins) as session:
+                assert (await session.run("say(os.environ['SCRATCH'].endswith(os.environ['PREPARED']))")).text == "True"
+            assert [running_turn() for running_turn in running] == [None]
+    assert not running and len(set(turns)) == 2
+    assert all(id == served and not is_stopping for id, served, is_stopping in turns)
+
+
+async def test_watchers_get_replaced_usage_in_the_place_of_the_clis():
+    added = []
+
+    async def count(turn):
+        turn.watch(lambda item: isinstance(item, Usage) and added.append(item))
+        turn.replace_usage(Usage(input_tokens=3))
+        turn.replace_usage(Usage(input_tokens=10))
+        yield
+
+    result = await hagicode.run("stand-in", "send(type='usage', tokens=5); say('x')", plugins=[around(count)])
+    assert added == [Usage(input_tokens=3), Usage(input_tokens=7)] and result.usage == Usage(input_tokens=10)
+
+
 async def test_a_launcher_can_refuse_and_is_never_skipped():
     async def refuse(spawn):
         raise hagicode.Unsupported("No walls here.")
@@ -144,6 +182,9 @@ def opening(hook, body):
         async with contextlib.asynccontextmanager(body)():
             yield value
 
+    if hook == "prepare_launch":
+        prepare = contextlib.asynccontextmanager(holding)
+        return {"plugins": [plugin(prepare_launch=lambda: lambda options, scratch: prepare(options))]}
     if hook != "serve_tools":
         return {"plugins": [(launcher if hook == "wrap_launch" else around)(holding)]}
     serving = plugin(
@@ -153,7 +194,7 @@ def opening(hook, body):
     return {"plugins": [serving], "tools": [print]}
 
 
-every_hook = pytest.mark.parametrize("hook", ["serve_tools", "wrap_launch", "around_turn"])
+every_hook = pytest.mark.parametrize("hook", ["serve_tools", "prepare_launch", "wrap_launch", "around_turn"])
 
 
 @every_hook
@@ -254,7 +295,7 @@ async def test_a_plugin_surrounds_a_turn(events):
         watched.clear()
         seen = await events("send(type='usage', tokens=5); say(before)", session)
     result = seen[-1].result
-    assert watched == [Usage(output_tokens=5), *seen[:-1]] and seen[-2] == Notice("warning", "leaving")
+    assert watched == [Usage(output_tokens=5), *seen[:-1], Usage(cost=1.0)] and seen[-2] == Notice("warning", "leaving")
     assert (result.text, result.usage, result.extras) == ("prefixed", Usage(cost=1.0), {"counted": 5})
     assert hagicode.event_from_json(hagicode.event_to_json(seen[-1])).result.extras == {"counted": 5}
     assert len(set(ids)) == 2

@@ -1,6 +1,7 @@
 """For plugin authors: the hooks, and the values that they take and give. docs/plugins.md is the guide."""
 
 from hagicode._answers import Answer
+from hagicode._contract.access import Dialect, Footprint, Pointing, Route, Routing
 from hagicode._contract.changes import change_by_patching, change_by_replacing, change_by_writing
 from hagicode._contract.driver import Driver, Failure, ProcessExited, Relaunch
 from hagicode._contract.extras import HOST_SERVER, HostTool, Launch, OutputType, Tap
@@ -8,7 +9,7 @@ from hagicode._contract.guarded import guarded_name
 from hagicode._contract.hooks import hookimpl
 from hagicode._contract.mcp_names import mcp_origin
 from hagicode._contract.provider import Action, Capability, Command, Install, Offline, Provider, ToolUse
-from hagicode._contract.seams import Launcher, PluginOption, Spawn, TurnControl, Verdict
+from hagicode._contract.seams import Launcher, PluginOption, Preparer, RunningTurn, Spawn, TurnControl, Verdict
 from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, Preview, RestartMessage, Send, Withdraw
 from hagicode._contract.wire import Mapped, Task, Wire
 from hagicode._entry_points import find_entry_points
@@ -43,10 +44,12 @@ __all__ = [
     "CallFailed",
     "Capability",
     "Command",
+    "Dialect",
     "Driver",
     "End",
     "ErrorKind",
     "Failure",
+    "Footprint",
     "Frame",
     "HostTool",
     "Image",
@@ -60,6 +63,8 @@ __all__ = [
     "Offline",
     "OutputType",
     "PluginOption",
+    "Pointing",
+    "Preparer",
     "Preview",
     "ProcessExited",
     "Prompt",
@@ -68,6 +73,9 @@ __all__ = [
     "Reply",
     "Request",
     "RestartMessage",
+    "Route",
+    "Routing",
+    "RunningTurn",
     "Send",
     "Spawn",
     "StopReason",

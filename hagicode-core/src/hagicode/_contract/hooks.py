@@ -16,7 +16,7 @@ import pluggy
 from hagicode._answers import Answer
 from hagicode._contract.extras import HostTool, Launch, OutputType, Tap
 from hagicode._contract.provider import Command, Provider
-from hagicode._contract.seams import Launcher, PluginOption, TurnControl, Verdict
+from hagicode._contract.seams import Launcher, PluginOption, Preparer, RunningTurn, TurnControl, Verdict
 from hagicode._contract.wire import Mapped
 from hagicode._events import Event, PermissionRequest, Request
 from hagicode._options import McpServer, Options
@@ -85,7 +85,12 @@ def describe_options() -> Iterable[PluginOption]:
 
 
 @hookspec
-def wrap_launch(provider: Provider, options: Options) -> Launcher | None:
+def prepare_launch(provider: Provider, options: Options, running_turn: RunningTurn) -> Preparer | None:
+    """A preparer for one process, entered before `build_command`. Each gets the options of the one before."""
+
+
+@hookspec
+def wrap_launch(provider: Provider, options: Options, running_turn: RunningTurn) -> Launcher | None:
     """A launcher for one process. Each gets the `Spawn` of the one before, so `trylast` makes the outermost."""
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 import attrs
 from attrs import field
 
+from hagicode._contract.access import Footprint, Routing
 from hagicode._contract.driver import Driver
 from hagicode._events import Question
 from hagicode._options import Options
@@ -139,6 +140,8 @@ class Provider(Value):
     maps_stderr: bool = False
     driver: type[Driver[Any, Any]] | None = None
     state: Callable[[Any], Any] = _plain_state
+    routing: Routing | None = None
+    footprint: Footprint = field(factory=Footprint)
     offline: Callable[[str, Path], Offline] | None = None
     upgrade_recording: Callable[[list[dict[str, Any]]], list[dict[str, Any]]] | None = None
     error: str | None = None

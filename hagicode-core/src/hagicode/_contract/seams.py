@@ -51,6 +51,9 @@ class Spawn(Value):
 Launcher = Callable[[Spawn], AbstractAsyncContextManager[Spawn]]
 """Gives what to start in the place of a `Spawn`, and is left once that process is gone."""
 
+Preparer = Callable[[Options, Path], AbstractAsyncContextManager[Options]]
+"""From a process's options and scratch folder to the options that it starts with. Left once the process is gone."""
+
 Verdict = Allow | Deny | Literal["ask"] | None
 """A plugin's say on a permission request. "ask" leaves it to the handler, and `None` is no opinion."""
 
@@ -69,6 +72,10 @@ class TurnControl(Protocol):
     def usage(self) -> Usage:
         """What the turn has used so far."""
 
+    @property
+    def is_stopping(self) -> bool:
+        """Whether the caller, a deadline or a plugin has stopped the turn."""
+
     def prefix(self, text: str) -> None:
         """Puts a paragraph before the prompt. Only while `around_turn` is being entered."""
 
@@ -82,10 +89,14 @@ class TurnControl(Protocol):
         """Sets `result.extras[name]`."""
 
     def replace_usage(self, usage: Usage) -> None:
-        """From now on, this stands in the place of what the CLI reports."""
+        """From now on, this stands in the place of what the CLI reports. Watchers get what it adds."""
 
     def replace_stop_reason(self, reason: StopReason) -> None:
         """Stands in the place of the CLI's. It can fail a completed turn, but never completes a failed one."""
 
     def stop(self, reason: StopReason | None = None, message: str = "") -> None:
         """Stops the turn: as cancelled, or with a `reason` as failed."""
+
+
+RunningTurn = Callable[[], TurnControl | None]
+"""Gives the turn that a process is serving, or starting for. `None` between turns."""

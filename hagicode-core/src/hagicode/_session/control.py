@@ -35,11 +35,17 @@ class Control:
         self._stop_reason: StopReason | None = None
         self._verdict: End | None = None
         self._leaving = anyio.CancelScope()
+        self._usage_watchers: list[Callable[[Usage], None]] = []
         turn.on_stop.append(self._hurry)
+        turn.on_usage.append(self._pass_on)
 
     @property
     def usage(self) -> Usage:
         return self._turn.usage if self._usage is None else self._usage
+
+    @property
+    def is_stopping(self) -> bool:
+        return self._turn.stop is not None
 
     def prefix(self, text: str) -> None:
         if self._is_sent:
@@ -55,7 +61,7 @@ class Control:
                 self.crash(error)
 
         self._turn.feed.watch(guarded)
-        self._turn.on_usage.append(guarded)
+        self._usage_watchers.append(guarded)
 
     def emit(self, event: Event) -> None:
         if isinstance(event, PermissionRequest | QuestionRequest | RequestResolved | TurnEnded):
@@ -69,7 +75,10 @@ class Control:
         self.extras[name] = value
 
     def replace_usage(self, usage: Usage) -> None:
-        self._usage = usage
+        before, self._usage = attrs.asdict(self._usage or Usage()), usage
+        added = Usage(**{name: now and now - (before[name] or 0) for name, now in attrs.asdict(usage).items()})
+        for watcher in self._usage_watchers:
+            watcher(added)
 
     def replace_stop_reason(self, reason: StopReason) -> None:
         self._stop_reason = reason
@@ -125,6 +134,10 @@ class Control:
         if end.error is not None and self._stop_reason == "end":
             return end
         return judged(attrs.evolve(end, stop_reason=self._stop_reason))
+
+    def _pass_on(self, added: Usage) -> None:
+        for watcher in self._usage_watchers if self._usage is None else ():
+            watcher(added)
 
     def _fail(self, end: End) -> None:
         """Counts even if the CLI has just completed the turn."""

@@ -11,6 +11,7 @@ import attrs
 from hagicode._answers import Answers, Decision
 from hagicode._contract.driver import Relaunch
 from hagicode._contract.extras import HostTool
+from hagicode._contract.seams import TurnControl
 from hagicode._errors import HagicodeError, TurnFailed, UsageError
 from hagicode._events import Notice
 from hagicode._options import Options
@@ -30,7 +31,9 @@ from hagicode._tasks import Detached, run_in
 _FAILED_START_SECONDS = 0.7  # The start may have been interrupted, which must take under a second.
 
 
-class RunningTurn(Protocol):
+class LiveTurn(Protocol):
+    @property
+    def control(self) -> TurnControl: ...
     async def interrupt(self) -> None: ...
     async def steer(self, prompt: Prompt) -> None: ...
     def answer(self, request_id: str, answer: Decision | Answers) -> bool: ...
@@ -41,7 +44,7 @@ class Conversation:
         self, setup: Setup, *, resume: str | None = None, on_fault: Callable[[TurnError], None] = lambda error: None
     ) -> None:
         self.setup, self.on_fault = setup, on_fault
-        self.turn: RunningTurn | None = None
+        self.turn: LiveTurn | None = None
         self.context = contextvars.copy_context()  # Of whoever started the latest turn.
         self.has_opened = False
         self.turn_slot = anyio.Semaphore(1)
@@ -141,7 +144,7 @@ class Conversation:
         tools = [attrs.evolve(tool, call=functools.partial(self._call_tool, tool)) for tool in self.setup.host_tools]
         resources = Resources()
         try:
-            plan = await prepare(self.setup, options, tools, resources)
+            plan = await prepare(self.setup, options, tools, resources, self._running_turn)
             diagnostics.hide_later(functools.partial(secrets_in, plan.options, plan.env))
             if plan.spawn is not None and plan.spawn is not plan.cli:
                 diagnostics.hide_later(functools.partial(secrets_in, plan.options, plan.spawn.env))
@@ -151,6 +154,9 @@ class Conversation:
             if error is resources.hooks.crash and not isinstance(error, UsageError):
                 raise Lost(diagnostics.complete(diagnostics.of_exception(error))) from error
             raise
+
+    def _running_turn(self) -> TurnControl | None:
+        return self.turn.control if self.turn else None
 
     def _unstarted(self, options: Options) -> TurnError:
         if self._closer is not None:

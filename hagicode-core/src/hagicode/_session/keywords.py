@@ -13,7 +13,14 @@ from hagicode._errors import InvalidOption, Unsupported
 from hagicode._option_fields import normalized
 from hagicode._options import Options, require_folder
 
-_PACKAGES = {"rules": "policy", "budget": "policy"}  # Only to say what to install.
+# Only to say what to install.
+_PACKAGES = {
+    "rules": "policy",
+    "budget": "policy",
+    "endpoint": "gateway",
+    "confine": "confine",
+    "track_changes": "changes",
+}
 
 
 def build_options(

@@ -12,7 +12,7 @@ import attrs
 
 from hagicode._contract.extras import HOST_SERVER, HostTool
 from hagicode._contract.provider import Command
-from hagicode._contract.seams import Spawn
+from hagicode._contract.seams import RunningTurn, Spawn
 from hagicode._errors import ExecutableNotFound, InvalidOption, Unsupported
 from hagicode._options import McpServer, Options
 from hagicode._process.discovery import find_executable, install_folder
@@ -52,13 +52,18 @@ class Plan:
     spawn: Spawn | None = None
 
 
-async def prepare(setup: Setup, options: Options, tools: Sequence[HostTool], resources: Resources) -> Plan:
+async def prepare(
+    setup: Setup, options: Options, tools: Sequence[HostTool], resources: Resources, running_turn: RunningTurn
+) -> Plan:
     scratch = resources.scratch
-    launchers = setup.hook.wrap_launch(provider=setup.provider, options=options)
+    preparers = setup.hook.prepare_launch(provider=setup.provider, options=options, running_turn=running_turn)
+    for preparer in preparers:
+        options = await resources.hooks.enter(preparer(options, scratch))
+    launchers = setup.hook.wrap_launch(provider=setup.provider, options=options, running_turn=running_turn)
     options = await _with_host_tools(setup, with_plain_servers(options, scratch), tools, resources)
     command = setup.command(options, scratch)
     if command is None:
-        if launchers:
+        if launchers or preparers:
             raise Unsupported("A plugin must wrap the CLI's launch, so it cannot attach to a running server.")
         return Plan(options, resolve_environment(options.env, inherit=options.inherit_env))
     executable = _locate(setup, command)

@@ -46,8 +46,8 @@ class Runner:
         self.feed = Feed(setup.hook.watch_turn(provider=setup.provider, options=setup.options), buffered=buffered)
         self._conversation, self._setup, self._output_type = conversation, setup, output
         self._turn = turn = Progress(self.feed)
-        self._control = Control(setup, turn, prompt)
-        self._requests = Requests(setup, turn, self._control, conversation.request_ids)
+        self.control = Control(setup, turn, prompt)
+        self._requests = Requests(setup, turn, self.control, conversation.request_ids)
         self._attempt: Attempt | None = None
         # A command for the CLI itself need not be answered, and a typed result has a check of its own.
         self._may_be_empty = output is not None or (prompt.interpret and prompt.text.lstrip()[:1] in _COMMAND_MARKS)
@@ -80,8 +80,8 @@ class Runner:
     async def _run(self) -> None:
         end = End(TurnError("crashed", "The event loop shut down during the turn"))
         try:
-            await self._control.enter()
-            prompt, wanted = self._control.prompt, self._output_type
+            await self.control.enter()
+            prompt, wanted = self.control.prompt, self._output_type
             end = await (self._exchange(prompt) if wanted is None else self._exchange_typed(prompt, wanted))
         except (UsageError, Shortage) as error:
             self.misuse = error
@@ -92,7 +92,7 @@ class Runner:
         finally:
             try:
                 self.feed.close_calls()
-                end = await self._control.leave(end)
+                end = await self.control.leave(end)
                 await self._turn.clock.stop()
             finally:
                 self._finish(end)
@@ -108,10 +108,10 @@ class Runner:
             text=self.feed.answer.text,
             output=end.output if self._output_type and status == "completed" else None,
             session_id=self._conversation.id,
-            usage=self._control.usage,
+            usage=self.control.usage,
             error=error,
             stop_reason=end.stop_reason,
-            extras=dict(self._control.extras),
+            extras=dict(self.control.extras),
         )
         self.feed.add(TurnEnded(self.result))
         self._conversation.turn = None

@@ -102,7 +102,8 @@ class Setup:
         # Whatever the provider says, a process that was started without a plugin must not serve a lease with it.
         values = self.options.plugin_options
         of_process = {option.name: values.get(option.name) for option in self._in_use if not option.per_lease}
-        launchers = [implementation.plugin for implementation in self.hook.wrap_launch.get_hookimpls()]
+        hooks = self.hook.prepare_launch, self.hook.wrap_launch
+        launchers = [implementation.plugin for hook in hooks for implementation in hook.get_hookimpls()]
         return own, of_process, launchers, self.asks_always
 
     def _providers_fingerprint(self) -> object:

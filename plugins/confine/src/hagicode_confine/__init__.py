@@ -1,0 +1,3 @@
+"""Runs any hagicode agent inside bubblewrap."""
+
+__all__: list[str] = []
