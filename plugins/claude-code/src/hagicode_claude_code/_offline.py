@@ -1,7 +1,8 @@
 from pathlib import Path
 
 from hagicode import Question
-from hagicode.plugin import Offline, ToolUse
+from hagicode.plugin import Offline, Route, ToolUse
+from hagicode_claude_code._access import route_variables
 
 
 def _ask(question: Question) -> ToolUse:
@@ -12,11 +13,7 @@ def _ask(question: Question) -> ToolUse:
 
 def offline(url: str, home: Path) -> Offline:
     return Offline(
-        env={
-            "ANTHROPIC_BASE_URL": url,
-            "ANTHROPIC_API_KEY": "not-a-key",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-        },
+        env=route_variables(Route(url, "not-a-key", "anthropic")),
         shell=lambda command: ("Bash", {"command": command}),
         write=lambda path, content: ("Write", {"file_path": path, "content": content}),
         read=lambda path: ("Read", {"file_path": path}),

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from hagicode.plugin import Answer, Command, Frame, Install, Provider, Request, hookimpl
+from hagicode_claude_code._access import FOOTPRINT, ROUTING
 from hagicode_claude_code._command import command
 from hagicode_claude_code._driver import ClaudeDriver
 from hagicode_claude_code._mapper import map_event  # noqa: F401  (a hook)
@@ -40,6 +41,8 @@ def describe_provider() -> Provider:
         settings_paths=(".claude", ".claude.json", ".mcp.json"),
         driver=ClaudeDriver,
         state=State,
+        routing=ROUTING,
+        footprint=FOOTPRINT,
         offline=offline,
     )
 

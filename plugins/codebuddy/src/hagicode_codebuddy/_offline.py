@@ -1,11 +1,12 @@
 from pathlib import Path
 
-from hagicode.plugin import Offline
+from hagicode.plugin import Offline, Route
+from hagicode_codebuddy._access import route_variables
 
 
 def offline(url: str, home: Path) -> Offline:
     return Offline(
-        env={"CODEBUDDY_BASE_URL": f"{url}/v1", "CODEBUDDY_API_KEY": "not-a-key"},
+        env=route_variables(Route(url, "not-a-key", "chat")),
         other_model="fast-model",
         shell=lambda command: ("Bash", {"command": command, "description": "Run it"}),
         write=lambda path, content: ("Write", {"file_path": path, "content": content}),

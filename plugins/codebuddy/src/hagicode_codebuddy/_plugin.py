@@ -21,6 +21,7 @@ from hagicode.plugin import (
     refuse_flags,
 )
 from hagicode_acp import Ending, Quirks, Tool, handle_question, map_event, over_acp
+from hagicode_codebuddy._access import FOOTPRINT, ROUTING
 from hagicode_codebuddy._ending import corrected_end, was_denied
 from hagicode_codebuddy._offline import offline
 from hagicode_codebuddy._options import CodeBuddyOptions
@@ -120,6 +121,8 @@ def describe_provider() -> Provider:
             "run": "commands that its own settings allow",
             "other": "whatever else its own settings allow, and starting a subagent, loading a skill or keeping tasks",
         },
+        routing=ROUTING,
+        footprint=FOOTPRINT,
         offline=offline,
     )
     return over_acp(provider, CodeBuddy)

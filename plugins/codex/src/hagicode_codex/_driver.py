@@ -77,7 +77,8 @@ class CodexDriver(Driver[CodexOptions, State]):
             if "active writer" in error.message:
                 raise Failure("protocol", f"Another Codex process has {thread} open; close that one first") from None
             if OWN_ENDPOINT in error.message and "no longer configured" in error.message:
-                raise Failure("auth", f"{thread} was started with `api_key` or `base_url`; give them again") from None
+                given = "`endpoint`, or `api_key` or `base_url`"
+                raise Failure("auth", f"{thread} was started with {given}; give them again") from None
             raise
 
     async def prompt(self, prompt: Prompt) -> None:

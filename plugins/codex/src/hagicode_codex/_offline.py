@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from hagicode import Question
-from hagicode.plugin import Offline, ToolUse
+from hagicode.plugin import Offline, Route, ToolUse
+from hagicode_codex._access import base_url
 
 _CONFIG = """\
 model = "scripted"
@@ -14,7 +15,7 @@ features = {{ plugins = false, apps = false }}
 
 [model_providers.scripted]
 name = "scripted"
-base_url = "{url}/v1"
+base_url = "{url}"
 env_key = "SCRIPTED_API_KEY"
 """
 
@@ -47,9 +48,10 @@ def _ask(question: Question) -> ToolUse:
 
 
 def offline(url: str, home: Path) -> Offline:
+    route = Route(url, "not-a-key", "responses")
     return Offline(
-        env={"CODEX_HOME": str(home / ".codex"), "SCRIPTED_API_KEY": "not-a-key"},
-        files={".codex/config.toml": _CONFIG.format(url=url)},
+        env={"CODEX_HOME": str(home / ".codex"), "SCRIPTED_API_KEY": route.key},
+        files={".codex/config.toml": _CONFIG.format(url=base_url(route))},
         shell=_shell,
         write=_write,
         edit=_edit,

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from hagicode import InvalidOption, Unsupported
 from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl, refuse_flags
+from hagicode_codex._access import FOOTPRINT, ROUTING
 from hagicode_codex._driver import CodexDriver
 from hagicode_codex._mapper import map_frame
 from hagicode_codex._offline import offline
@@ -67,6 +68,8 @@ def describe_provider() -> Provider:
         },
         driver=CodexDriver,
         state=State,
+        routing=ROUTING,
+        footprint=FOOTPRINT,
         offline=offline,
         upgrade_recording=upgrade_recording,
     )

@@ -6,7 +6,7 @@ from hagicode.plugin import Command, refuse_flags
 from hagicode_copilot._options import CopilotOptions
 
 _TOKEN_VARIABLE = "COPILOT_SDK_AUTH_TOKEN"
-_AMBIENT_TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
+AMBIENT_TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
 
 # The server either does not start with these, or starts and ignores them, which is worse for a --deny-tool.
 _REFUSED = {
@@ -37,7 +37,7 @@ def server_command(options: CopilotOptions) -> Command:
     if options.github_token or options.auth_source == "token":
         args.append("--no-auto-login")
     if options.auth_source == "login":
-        env |= dict.fromkeys(_AMBIENT_TOKENS)
+        env |= dict.fromkeys(AMBIENT_TOKENS)
     if options.config_dir:
         env["COPILOT_HOME"] = os.path.realpath(options.workdir / os.path.expanduser(options.config_dir))
     return Command([*args, *options.extra_args], env)

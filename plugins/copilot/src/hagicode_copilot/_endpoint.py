@@ -19,6 +19,8 @@ _TEXTS = {
     "WIRE_MODEL": "wireModel",
 }
 _COUNTS = {"MAX_PROMPT_TOKENS": "maxPromptTokens", "MAX_OUTPUT_TOKENS": "maxOutputTokens"}
+# Without the counts, which describe the model.
+ENDPOINT_VARIABLES = tuple(_PREFIX + name for name in (*_TEXTS, "AZURE_API_VERSION", "HEADERS"))
 
 
 def model_settings(options: CopilotOptions, env: Mapping[str, str]) -> dict[str, Any]:

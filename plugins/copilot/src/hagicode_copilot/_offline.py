@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from hagicode import Question
-from hagicode.plugin import Offline, ToolUse
+from hagicode.plugin import Offline, Route, ToolUse
+from hagicode_copilot._access import base_url
 
 
 def _ask(question: Question) -> ToolUse:
@@ -15,12 +16,13 @@ def _subagent(prompt: str) -> ToolUse:
 
 
 def offline(url: str, home: Path) -> Offline:
+    route = Route(url, "not-a-key", "chat")
     return Offline(
         env={
             "COPILOT_OFFLINE": "true",
             "COPILOT_MODEL": "scripted",
-            "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
-            "COPILOT_PROVIDER_API_KEY": "not-a-key",
+            "COPILOT_PROVIDER_BASE_URL": base_url(route),
+            "COPILOT_PROVIDER_API_KEY": route.key,
         },
         shell=lambda command: ("bash", {"command": command, "description": "Run a command"}),
         write=lambda path, content: ("create", {"path": path, "file_text": content}),

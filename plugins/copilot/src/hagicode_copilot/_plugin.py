@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl
 from hagicode.process import resolve_environment
+from hagicode_copilot._access import FOOTPRINT, ROUTING
 from hagicode_copilot._command import server_command
 from hagicode_copilot._denied_urls import upgrade_recording
 from hagicode_copilot._driver import CopilotDriver
@@ -54,6 +55,8 @@ def describe_provider() -> Provider:
         framing="content-length",
         driver=CopilotDriver,
         state=State,
+        routing=ROUTING,
+        footprint=FOOTPRINT,
         offline=offline,
         upgrade_recording=upgrade_recording,
     )
