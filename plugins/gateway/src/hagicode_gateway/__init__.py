@@ -1,3 +1,5 @@
-"""A proxy that keeps the model's key in the host, and reads true usage and stop reasons."""
+"""The value of `endpoint=`. docs/gateway.md is the manual."""
 
-__all__: list[str] = []
+from hagicode_gateway._endpoint import Endpoint
+
+__all__ = ["Endpoint"]

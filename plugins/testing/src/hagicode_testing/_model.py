@@ -30,6 +30,7 @@ class ModelRequest:
     messages: tuple[Message, ...]
     body: dict[str, Any] = attrs.field(repr=False)
     headers: Mapping[str, str] = attrs.field(repr=False)
+    path: str = attrs.field(default="", kw_only=True, eq=False)
 
     @property
     def text(self) -> str:
@@ -118,7 +119,7 @@ class _Handler(BaseHTTPRequestHandler):
         named_in_path = re.search(r"/models/([^/:]+):", path)
         name = named_in_path[1] if named_in_path else body.get("model", "scripted")
         headers = {key.lower(): value for key, value in self.headers.items()}
-        self.server.model.requests.append(ModelRequest(name, messages, body, headers))
+        self.server.model.requests.append(ModelRequest(name, messages, body, headers, path=path))
         reply = self.server.model._scripts.reply(messages, offers_tools=bool(_tool_lists(body)))
         if isinstance(reply, Fail):
             details = {"message": reply.message or f"scripted failure {reply.status}"}
