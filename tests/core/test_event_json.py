@@ -31,6 +31,14 @@ def test_an_ending_survives_json_and_leaves_equality_alone():
     assert hagicode.event_from_json('{"type": "text.discarded", "text": "a"}') == hagicode.TextDiscarded("a")
 
 
+@pytest.mark.parametrize("changes", [None, (), (hagicode.FileChange("a\udcff", "+b"), hagicode.FileChange("c"))])
+def test_changes_survive_json_and_leave_equality_alone(changes):
+    line = hagicode.event_to_json(hagicode.TurnEnded(hagicode.Result(status="failed", changes=changes)))
+    back = hagicode.event_from_json(line).result
+    assert back.changes == changes and back == hagicode.Result(status="failed")
+    assert ("changes" in line) == (changes is not None)
+
+
 def test_kinds_and_fields_of_a_later_release_are_accepted():
     call = {"type": "tool.call", "id": "1", "name": "Fly", "kind": "travel", "altitude": 3}
     assert hagicode.event_from_json(json.dumps(call)) == hagicode.ToolCall("1", "Fly", "travel")

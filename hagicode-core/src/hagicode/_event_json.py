@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import attrs
 
 from hagicode._errors import InvalidOption
-from hagicode._events import EVENT_TYPES, Event, Unrecognized
+from hagicode._events import EVENT_TYPES, Event, TurnEnded, Unrecognized
 
 if TYPE_CHECKING:
     import cattrs
@@ -54,7 +54,10 @@ def _plain(value: Any) -> Any:
 
 def event_to_json(event: Event) -> str:
     """One line of JSON, with the event's `type` and the format's `version` beside its fields."""
-    return json.dumps({"type": event.type, **_converter().unstructure(event), "version": FORMAT_VERSION})
+    fields = _converter().unstructure(event)
+    if isinstance(event, TurnEnded) and event.result.changes is None:
+        del fields["result"]["changes"]
+    return json.dumps({"type": event.type, **fields, "version": FORMAT_VERSION})
 
 
 def event_from_json(line: str | bytes) -> Event:

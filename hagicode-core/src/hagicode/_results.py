@@ -62,7 +62,7 @@ class Result(Value):
     """The outcome of a turn. `text` is the final answer, without what the agent said between tool calls.
 
     `stop_reason` is `None` where the turn did not get that far, or the CLI does not tell. Any but "end" is a failure.
-    `extras` is what plugins added.
+    `changes` is `None` unless they were tracked and could be taken. `extras` is what plugins added.
     """
 
     status: Status
@@ -73,3 +73,4 @@ class Result(Value):
     error: TurnError | None = None
     stop_reason: StopReason | None = attrs.field(default=None, eq=False)  # Older programs build results without it.
     extras: dict[str, Any] = attrs.field(factory=dict, eq=False)
+    changes: tuple[FileChange, ...] | None = attrs.field(default=None, eq=False)

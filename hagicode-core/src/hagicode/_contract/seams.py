@@ -66,6 +66,10 @@ class TurnControl(Protocol):
         """Unique to this turn."""
 
     @property
+    def session_id(self) -> str | None:
+        """The conversation's id, once it is known."""
+
+    @property
     def prompt(self) -> Prompt: ...
 
     @property
@@ -86,7 +90,7 @@ class TurnControl(Protocol):
         """Adds an event, other than a request or the turn's end."""
 
     def add_to_result(self, name: str, value: Any) -> None:
-        """Sets `result.extras[name]`."""
+        """Sets `result.extras[name]`. A tuple of `FileChange` under "changes" becomes `result.changes` instead."""
 
     def replace_usage(self, usage: Usage) -> None:
         """From now on, this stands in the place of what the CLI reports. Watchers get what it adds."""

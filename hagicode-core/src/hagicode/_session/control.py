@@ -11,7 +11,8 @@ from hagicode._contract.signals import End
 from hagicode._errors import UsageError
 from hagicode._events import Event, Notice, PermissionRequest, QuestionRequest, RequestResolved, TurnEnded
 from hagicode._prompt import Prompt
-from hagicode._results import StopReason, TurnError, Usage
+from hagicode._results import FileChange, StopReason, TurnError, Usage
+from hagicode._session.conversation import Conversation
 from hagicode._session.ending import judged
 from hagicode._session.progress import CANCELLED, Progress
 from hagicode._session.setup import Setup
@@ -24,10 +25,11 @@ _LEAST_SECONDS = 0.1
 class Control:
     """`TurnControl` documents the plugins' methods."""
 
-    def __init__(self, setup: Setup, turn: Progress, prompt: Prompt) -> None:
+    def __init__(self, setup: Setup, turn: Progress, prompt: Prompt, conversation: Conversation) -> None:
         self.id, self.prompt = os.urandom(16).hex(), prompt
         self.extras: dict[str, Any] = {}
-        self._setup, self._turn = setup, turn
+        self.changes: tuple[FileChange, ...] | None = None
+        self._setup, self._turn, self._conversation = setup, turn, conversation
         self._hooks = Supervisor()
         self._hooks.on_crash = self.crash
         self._is_sent = self._is_over = False
@@ -38,6 +40,10 @@ class Control:
         self._usage_watchers: list[Callable[[Usage], None]] = []
         turn.on_stop.append(self._hurry)
         turn.on_usage.append(self._pass_on)
+
+    @property
+    def session_id(self) -> str | None:
+        return self._conversation.id
 
     @property
     def usage(self) -> Usage:
@@ -72,7 +78,10 @@ class Control:
             self._turn.feed.add(event)
 
     def add_to_result(self, name: str, value: Any) -> None:
-        self.extras[name] = value
+        if name == "changes" and isinstance(value, tuple) and all(isinstance(item, FileChange) for item in value):
+            self.changes = value
+        else:
+            self.extras[name] = value
 
     def replace_usage(self, usage: Usage) -> None:
         before, self._usage = attrs.asdict(self._usage or Usage()), usage

@@ -46,7 +46,7 @@ class Runner:
         self.feed = Feed(setup.hook.watch_turn(provider=setup.provider, options=setup.options), buffered=buffered)
         self._conversation, self._setup, self._output_type = conversation, setup, output
         self._turn = turn = Progress(self.feed)
-        self.control = Control(setup, turn, prompt)
+        self.control = Control(setup, turn, prompt, conversation)
         self._requests = Requests(setup, turn, self.control, conversation.request_ids)
         self._attempt: Attempt | None = None
         # A command for the CLI itself need not be answered, and a typed result has a check of its own.
@@ -112,6 +112,7 @@ class Runner:
             error=error,
             stop_reason=end.stop_reason,
             extras=dict(self.control.extras),
+            changes=self.control.changes,
         )
         self.feed.add(TurnEnded(self.result))
         self._conversation.turn = None
