@@ -17,11 +17,12 @@ PATIENCE = 60
 
 
 @pytest.fixture(autouse=True)
-def puppet(monkeypatch, tmp_path):
+def puppet(monkeypatch, tmp_path, tmp_path_factory):
     """The installed provider `puppet`, and an empty working folder."""
     monkeypatch.syspath_prepend(STAND_IN)
     monkeypatch.setenv("PYTHONPATH", str(STAND_IN))
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))  # A chat tracks changes.
     for name in ("NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES", "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):
         monkeypatch.delenv(name, raising=False)
     plugin = importlib.import_module("puppet_plugin")

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 
 from hagicode import Result, Session, Usage, UsageError
+from hagicode_console._changes import ChangeHistory, tracked_by_default
 from hagicode_console._chat_asking import ChatAsker
 from hagicode_console._flags import Flags, agent_command, mcp_config_flag
 from hagicode_console._host import INTERRUPTED, Host, run_hosted
@@ -28,7 +29,7 @@ class _Chat:
         # The agents that take no words during a turn, those on ACP, take none with a denial either.
         self._asker = ChatAsker(host, view, None if "steer" in self._provider.capabilities else waiting.append)
         self._prompts = TypedPrompts(host, view, self._asker, waiting) if host.has_terminal else PipedPrompts()
-        self._images = flags.images
+        self._images, self._changes = flags.images, ChangeHistory(host, view, options)
         self._saved_as: str | None = options.get("resume")  # A CLI saves a conversation only once it has had a prompt.
         self._usage, self._turns, self._status = Usage(), 0, 0
 
@@ -81,7 +82,7 @@ class _Chat:
             if command in (("/exit", []), ("/quit", [])):
                 break
             if command and (command[0] in NAMES or self._host.has_terminal):
-                if following := self._obey(*command):
+                if following := await self._obey(*command):
                     return following
             elif line.strip():
                 await self._turn(session, as_prompt(line) if self._host.has_terminal else line)
@@ -92,6 +93,7 @@ class _Chat:
             result = await shown_turn(self._host, self._view, session, prompt, images=self._images)
         self._images, self._saved_as = (), result.session_id or self._saved_as
         self._usage, self._turns = self._usage + result.usage, self._turns + 1
+        self._changes.add(result)
         if result.status == "failed":
             self._status = 1
         elif result.status == "cancelled":
@@ -102,12 +104,15 @@ class _Chat:
         if self._host.stopped == INTERRUPTED and self._host.has_terminal:
             self._host.stopped = 0
 
-    def _obey(self, name: str, arguments: list[str]) -> _Next | None:
+    async def _obey(self, name: str, arguments: list[str]) -> _Next | None:
         match name, arguments:
             case "/help" | "/", _:
                 for usage, meaning in HELP.items():
                     self._view.line((f"  {usage:15}", "bold"), meaning)
                 self._note("  //word sends /word as a prompt. Type during a turn to add to it; Ctrl-C interrupts it.")
+            case "/diff" | "/undo" | "/redo", []:
+                if not await self._changes.obey(name):
+                    self._status = 1
             case "/usage", []:
                 words = usage_words(self._usage) or ["no usage was reported"]
                 self._view.line(" · ".join([f"{self._turns} turn{'s' * (self._turns != 1)}", *words]))
@@ -150,5 +155,5 @@ def chat(**shared: Any) -> None:
     /help lists the commands. Without a terminal, each line of stdin is a prompt.
     """
     flags = Flags(**shared)
-    options = flags.options()
+    options = tracked_by_default(flags.options())
     run_hosted(lambda host: _Chat(host, flags, options).run())

@@ -35,6 +35,8 @@ def summary(intent: ToolCall | PermissionRequest, folder: str) -> str:
 def diff_lines(diff: str, most: int | None = None) -> list[Text]:
     lines = diff.removesuffix("\n").split("\n")
     header = 2 if diff.startswith("--- ") and lines[1:2] and lines[1].startswith("+++ ") else 0
+    if diff.startswith("diff --git "):
+        header = next((number for number, line in enumerate(lines) if line.startswith("@@")), len(lines))
     shown = [
         Text(f"    {exact(line)}", "bold" if number < header else _DIFF_STYLES.get(line[:1], ""))
         for number, line in enumerate(lines[:most])

@@ -9,6 +9,7 @@ import click
 from hagicode import InvalidOption, Result
 from hagicode_console._asking import Asker
 from hagicode_console._attachments import UNREAD_INPUT, has_unread_input, whole_prompt
+from hagicode_console._changes import show_diff
 from hagicode_console._flags import Flags, agent_command, mcp_config_flag
 from hagicode_console._host import Host, run_hosted
 from hagicode_console._limit_flags import limit_flags
@@ -37,13 +38,16 @@ def _read_schema(path: str) -> dict[str, Any]:
 @click.option("--schema", metavar="FILE", help="Ask for a value that fits this JSON Schema, and print it as JSON.")
 @click.option("--final", is_flag=True, help="Print only the final answer, not all speech as it comes.")
 @click.option("--json", "as_json", is_flag=True, help="Print every event, one JSON object a line.")
-def run(prompt: str, attach: tuple[str, ...], schema: str | None, final: bool, as_json: bool, **shared: Any) -> None:
+@click.option("--diff", is_flag=True, help="After the answer, print what the turn changed on disk.")
+def run(
+    prompt: str, attach: tuple[str, ...], schema: str | None, final: bool, as_json: bool, diff: bool, **shared: Any
+) -> None:
     """Give an agent one task.
 
     A PROMPT of - is read from stdin. The answer goes to stdout and progress to stderr.
     """
     flags = Flags(**shared)
-    provider, options = flags.provider, flags.options()
+    provider, options = flags.provider, flags.options() | ({"track_changes": True} if diff else {})
     output = None if schema is None else _read_schema(schema)
     text = whole_prompt(prompt, attach)
     sources = [*attach, prompt] if prompt == "-" else attach
@@ -58,6 +62,10 @@ def run(prompt: str, attach: tuple[str, ...], schema: str | None, final: bool, a
                 result = opened
             else:
                 result = await shown_turn(host, view, opened, text, images=flags.images, output=output)
+        if diff and not as_json:
+            show_diff(host, result.changes or (), host.console if mode == "value" else None)
+            if result.changes == ():
+                view.line(("No file was changed.", "dim"))
         if not is_warned and has_unread_input(sources):  # Its writer was slower than our start.
             view.line((f"! Warning: {UNREAD_INPUT}", "yellow"))
         if result.status == "cancelled":
@@ -65,6 +73,6 @@ def run(prompt: str, attach: tuple[str, ...], schema: str | None, final: bool, a
         was_cut_short = result.status == "cancelled" or (result.error and result.error.kind == "timeout")
         if was_cut_short and (again := flags.how_to_resume("run", result.session_id, "Go on.")):
             view.line("Resume with: ", (printable(again), "bold"))
-        return exit_status(host, result)
+        return exit_status(host, result) or int(diff and result.changes is None)
 
     run_hosted(command)

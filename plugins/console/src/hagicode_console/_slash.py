@@ -6,6 +6,9 @@ HELP = {
     "/help": "Shows this.",
     "/model [NAME]": "Shows the model, or goes on with another.",
     "/clear": "Starts a new conversation, and forgets what you allowed.",
+    "/diff": "Shows what the last turn changed on disk.",
+    "/undo": "Puts those files back; again, those of the turn before.",
+    "/redo": "Takes the last undo back.",
     "/usage": "Shows the tokens and the cost of this chat.",
     "/exit": "Ends the chat, as Ctrl-D does.",
 }
