@@ -14,6 +14,11 @@ COLUMNS = {
     "tools": "Tools",
     "usage": "Usage",
     "stop_reason": "Stop reason",
+    "sessions": "List",
+    "history": "Read",
+    "fork": "Fork",
+    "export": "Move",
+    "models": "Models",
 }
 
 

@@ -1,12 +1,28 @@
 """The provider for stand_in.py, on the public contract."""
 
+import json
 import sys
+import uuid
+from datetime import UTC, datetime
 from pathlib import Path
 
 import attrs
 
 import hagicode
-from hagicode.plugin import Alarm, Command, Driver, End, Provider, Reply, Send, Withdraw, hookimpl, option
+from hagicode.plugin import (
+    Alarm,
+    Catalog,
+    Command,
+    Driver,
+    End,
+    Failure,
+    Provider,
+    Reply,
+    Send,
+    Withdraw,
+    hookimpl,
+    option,
+)
 
 CLI = str(Path(__file__).with_name("stand_in.py"))
 
@@ -31,6 +47,47 @@ class StandInDriver(Driver):
         self.wire.send({"type": "steer", "value": prompt.text})
 
 
+CATALOG = ("sessions", "history", "fork", "models", "export")
+
+
+class StandInCatalog(Catalog):
+    """The stand-in keeps each conversation's prompts in its folder."""
+
+    async def sessions(self, folder):
+        store = self.store(self.options.workdir)
+        paths = [store.root / name for name in store.find("**/conversation-*")]
+        return [
+            hagicode.SessionInfo(
+                path.name,
+                json.loads(path.read_text())[0],
+                str(path.parent),
+                datetime.fromtimestamp(path.stat().st_mtime, UTC),
+            )
+            for path in paths
+        ]
+
+    async def history(self, id):
+        prompts = json.loads((await self.export(id))["prompts"])
+        call = hagicode.ToolCall("cut-off", "tool", "execute", {"command": "ls"})
+        return [event for prompt in prompts for event in (hagicode.UserMessage(prompt), call)]
+
+    async def models(self):
+        driver = await self.cli.connect(StandInDriver)
+        printed = await self.cli.run(lambda scratch: [CLI, "--version"])
+        return [hagicode.ModelInfo(name) for name in (driver.wire.scratch.name, printed.stdout.strip())]
+
+    async def export(self, id):
+        try:
+            return {"prompts": self.store(self.options.workdir).read(id)}
+        except FileNotFoundError:
+            raise Failure("session_not_found", id) from None
+
+    async def restore(self, files):
+        json.loads(files["prompts"])
+        self.store(self.options.workdir).create({(id := f"conversation-{uuid.uuid4()}"): files["prompts"]})
+        return id
+
+
 @hookimpl
 def describe_provider():
     return Provider(
@@ -39,10 +96,21 @@ def describe_provider():
         executables=[sys.executable],
         version_args=[CLI, "--version"],
         options=StandInOptions,
-        capabilities={"model", "system_prompt", "resume", "permissions", "questions", "steer", "images", "tools"},
+        capabilities={
+            "model",
+            "system_prompt",
+            "resume",
+            "permissions",
+            "questions",
+            "steer",
+            "images",
+            "tools",
+            *CATALOG,
+        },
         settings_paths=[".stand-in"],
         project_code={".stand-in/settings": '"hooks"', ".stand-in/plugins/*": ""},
         driver=StandInDriver,
+        catalog=StandInCatalog,
     )
 
 

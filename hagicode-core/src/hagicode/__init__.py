@@ -35,21 +35,25 @@ from hagicode._events import (
     ToolUpdate,
     TurnEnded,
     Unrecognized,
+    UserMessage,
     WorkItem,
     WorkSnapshot,
 )
+from hagicode._listings import ModelInfo, SessionInfo
+from hagicode._opening import open_session, run
 from hagicode._options import McpServer, Options
 from hagicode._registry import providers
 from hagicode._results import FileChange, Result, TurnError, Usage
-from hagicode._session.opening import open_session, run
 
 if TYPE_CHECKING:
     from hagicode import process, sync
+    from hagicode._catalog.calls import export_session, history, import_session, models, sessions
     from hagicode._pool.pool import Pool, PoolPolicy
     from hagicode._pool.stats import PoolStats
     from hagicode._session.session import Session, Turn
 else:
     _ON_DEMAND = {  # To keep the import short.
+        **dict.fromkeys(("export_session", "history", "import_session", "models", "sessions"), "_catalog.calls"),
         "Pool": "_pool.pool",
         "PoolPolicy": "_pool.pool",
         "PoolStats": "_pool.stats",
@@ -78,6 +82,7 @@ __all__ = [
     "HagicodeError",
     "InvalidOption",
     "McpServer",
+    "ModelInfo",
     "Notice",
     "Options",
     "PermissionRequest",
@@ -93,6 +98,7 @@ __all__ = [
     "RequestResolved",
     "Result",
     "Session",
+    "SessionInfo",
     "SessionStarted",
     "TextDelta",
     "TextDiscarded",
@@ -109,14 +115,20 @@ __all__ = [
     "Unsupported",
     "Usage",
     "UsageError",
+    "UserMessage",
     "WorkItem",
     "WorkSnapshot",
     "defer",
     "event_from_json",
     "event_to_json",
+    "export_session",
+    "history",
+    "import_session",
+    "models",
     "open_session",
     "process",
     "providers",
     "run",
+    "sessions",
     "sync",
 ]

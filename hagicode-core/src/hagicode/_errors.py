@@ -5,8 +5,8 @@ from hagicode._results import ErrorKind, Result, StopReason
 _REMEDIES: dict[ErrorKind | StopReason | None, str] = {
     "auth": "Log in with the CLI itself, or check the API key.",
     "rate_limit": "Wait and try again, or check the account's quota and credit.",
-    "model": "Check the model's name and the request, then try again.",
-    "session_not_found": "Check the id, or leave out `resume` to start a new conversation.",
+    "model": "Check the request, and the model's name: `hagicode models` and hagicode.models() list them.",
+    "session_not_found": "Check the id with `hagicode sessions`, or leave out `resume` to start a new conversation.",
     "crashed": "Check the CLI's version and arguments.",
     "timeout": "Raise the limit, or resume the conversation.",
     "protocol": "Compare the CLI's version with the tested one in `hagicode providers`.",

@@ -46,6 +46,14 @@ class SessionStarted(Event):
 
 
 @attrs.frozen(eq=False, repr=False)
+class UserMessage(Event):
+    """A prompt, in a conversation's history. No turn gives one."""
+
+    type = "user.message"
+    text: str
+
+
+@attrs.frozen(eq=False, repr=False)
 class TextDelta(Event):
     """A piece of the agent's speech. Joined, less what is discarded, the pieces are the whole text, exactly once."""
 
@@ -242,6 +250,7 @@ EVENT_TYPES: Mapping[str, type[Event]] = {
     cls.type: cls
     for cls in (
         SessionStarted,
+        UserMessage,
         TextDelta,
         TextDiscarded,
         ThoughtDelta,

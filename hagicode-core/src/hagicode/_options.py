@@ -94,6 +94,7 @@ class Options(Value):
     inherit_env: bool = field(default=True, metadata=option("False starts from an empty environment."))
     resume: str | None = field(default=None, metadata=option("Continue this conversation.", per_lease=True))
     session_id: str | None = field(default=None, metadata=option("The id for a new conversation.", per_lease=True))
+    fork: bool = field(default=False, metadata=option("With resume: continue in a copy.", per_lease=True))
     permissions: Literal["ask", "edits", "allow"] = field(
         default="ask", metadata=option("What hagicode approves by itself: nothing, edits inside cwd, or everything.")
     )
@@ -139,6 +140,8 @@ class Options(Value):
                 raise InvalidOption(f"`{name}` is {text!r}; it cannot be empty or start with a dash.")
         if self.resume and self.session_id:
             raise InvalidOption("Give `resume` to continue a conversation or `session_id` to name a new one, not both.")
+        if forks(self) and not self.resume:
+            raise InvalidOption("`fork` copies a conversation, so give its id as `resume`.")
 
     @property
     def must_ask(self) -> bool:
@@ -149,3 +152,8 @@ class Options(Value):
     def workdir(self) -> Path:
         """`cwd` as an absolute path without links."""
         return real_path(self.cwd or ".")
+
+
+def forks(options: Options) -> bool:
+    """A provider that is older than `fork` may have an option of that name, and then does the work itself."""
+    return bool(options.fork) and attrs.fields(type(options)).fork.metadata == attrs.fields(Options).fork.metadata

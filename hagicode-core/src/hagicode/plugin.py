@@ -2,6 +2,7 @@
 
 from hagicode._answers import Answer
 from hagicode._contract.access import Dialect, Footprint, Pointing, Route, Routing
+from hagicode._contract.catalog import Catalog
 from hagicode._contract.changes import change_by_patching, change_by_replacing, change_by_writing
 from hagicode._contract.driver import Driver, Failure, ProcessExited, Relaunch
 from hagicode._contract.extras import HOST_SERVER, HostTool, Launch, OutputType, Tap
@@ -43,6 +44,7 @@ __all__ = [
     "Answer",
     "CallFailed",
     "Capability",
+    "Catalog",
     "Command",
     "Dialect",
     "Driver",

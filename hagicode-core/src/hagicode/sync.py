@@ -1,25 +1,40 @@
 """The same API, blocking. An event loop runs in a thread of its own, so this also works inside a running loop."""
 
 import functools
+import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Generic, Self, TypeVar
 
+from hagicode import _opening as opening
 from hagicode._answers import Answers, Decision
 from hagicode._blocking import Block, Loop
+from hagicode._catalog import calls
 from hagicode._contract.provider import Provider
 from hagicode._errors import UsageError
 from hagicode._events import Event
+from hagicode._listings import ModelInfo, SessionInfo
 from hagicode._options import Options
 from hagicode._pool import pool as _pool
 from hagicode._pool.stats import PoolStats
 from hagicode._prompt import ImageSource
 from hagicode._registry import providers
 from hagicode._results import Result
-from hagicode._session import opening
 from hagicode._session import session as _async
 
-__all__ = ["Pool", "Session", "Turn", "open_session", "providers", "run"]
+__all__ = [
+    "Pool",
+    "Session",
+    "Turn",
+    "export_session",
+    "history",
+    "import_session",
+    "models",
+    "open_session",
+    "providers",
+    "run",
+    "sessions",
+]
 
 _T = TypeVar("_T")
 _U = TypeVar("_U")
@@ -136,6 +151,26 @@ def run(
     return Loop().call(run)
 
 
+def sessions(provider: str | Options, **options: Any) -> list[SessionInfo]:
+    return Loop().call(functools.partial(calls.sessions, provider, **options))
+
+
+def history(provider: str | Options, id: str, **options: Any) -> list[Event]:
+    return Loop().call(functools.partial(calls.history, provider, id, **options))
+
+
+def models(provider: str | Options, **options: Any) -> list[ModelInfo]:
+    return Loop().call(functools.partial(calls.models, provider, **options))
+
+
+def export_session(provider: str | Options, id: str, **options: Any) -> bytes:
+    return Loop().call(functools.partial(calls.export_session, provider, id, **options))
+
+
+def import_session(data: bytes, **options: Any) -> str:
+    return Loop().call(functools.partial(calls.import_session, data, **options))
+
+
 class Pool:
     """A blocking `hagicode.Pool`. Any thread may lease from it."""
 
@@ -147,6 +182,7 @@ class Pool:
         wait_timeout: float | None = 30,
         keep_anonymous: bool = False,
         providers: Mapping[str, _pool.PoolPolicy] | None = None,
+        keys_file: str | os.PathLike[str] | None = None,
     ) -> None:
         self._pool = _pool.Pool(
             max_sessions,
@@ -154,6 +190,7 @@ class Pool:
             wait_timeout=wait_timeout,
             keep_anonymous=keep_anonymous,
             providers=providers,
+            keys_file=keys_file,
         )
         self._block: Block[_pool.Pool] | None = None
 

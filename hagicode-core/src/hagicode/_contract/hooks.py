@@ -6,7 +6,7 @@ One that needs time returns a context manager. The core supervises that like the
 
 # mypy: disable-error-code="empty-body"
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from hagicode._contract.provider import Command, Provider
 from hagicode._contract.seams import Launcher, PluginOption, Preparer, RunningTurn, TurnControl, Verdict
 from hagicode._contract.wire import Mapped
 from hagicode._events import Event, PermissionRequest, Request
+from hagicode._listings import ModelInfo
 from hagicode._options import McpServer, Options
 from hagicode._wire.values import Frame
 
@@ -67,6 +68,11 @@ def serve_tools(tools: Sequence[HostTool], scratch: Path) -> AbstractAsyncContex
 @hookspec(firstresult=True)
 def describe_output(output: Any) -> OutputType:
     """The schema and the check for a turn's `output`."""
+
+
+@hookspec(firstresult=True)
+def list_models(provider: Provider, options: Options) -> Callable[[], Awaitable[Iterable[ModelInfo]]] | None:
+    """From a plugin that chooses the endpoint: a function that gives its models, in the place of the CLI's."""
 
 
 @hookspec

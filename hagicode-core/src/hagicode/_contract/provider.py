@@ -10,6 +10,7 @@ import attrs
 from attrs import field
 
 from hagicode._contract.access import Footprint, Routing
+from hagicode._contract.catalog import Catalog
 from hagicode._contract.driver import Driver
 from hagicode._events import Question
 from hagicode._options import Options
@@ -37,6 +38,11 @@ Capability = Literal[
     "live_usage",
     "live_cost",
     "stop_reason",
+    "sessions",
+    "history",
+    "fork",
+    "models",
+    "export",
 ]
 Action = Literal["run", "edit", "read", "fetch", "mcp"]
 
@@ -140,6 +146,7 @@ class Provider(Value):
     maps_stderr: bool = False
     driver: type[Driver[Any, Any]] | None = None
     state: Callable[[Any], Any] = _plain_state
+    catalog: type[Catalog[Any]] | None = None
     routing: Routing | None = None
     footprint: Footprint = field(factory=Footprint)
     offline: Callable[[str, Path], Offline] | None = None

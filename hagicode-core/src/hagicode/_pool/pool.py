@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import logging
 import math
+import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Self
@@ -10,18 +12,21 @@ from typing import Any, Self
 import anyio
 import attrs
 
+from hagicode._catalog.calls import fork
 from hagicode._errors import InvalidOption, PoolTimeout, UsageError
 from hagicode._forks import Origin
 from hagicode._option_fields import normalized
-from hagicode._options import Options
+from hagicode._options import Options, forks, real_path
+from hagicode._pool.memory import FileMemory, Memory
 from hagicode._pool.stats import Counters, PoolStats
 from hagicode._registry import load_provider
 from hagicode._results import TurnError
 from hagicode._session.conversation import Conversation
-from hagicode._session.opening import set_up
 from hagicode._session.session import Session
-from hagicode._session.setup import Setup
+from hagicode._session.setup import Setup, set_up
 from hagicode._tasks import Detached, Signal
+
+log = logging.getLogger("hagicode.pool")
 
 
 def _at_least(minimum: int) -> Callable[[object, "attrs.Attribute[Any]", Any], None]:
@@ -53,6 +58,7 @@ class _Entry:
     expires_at: float = math.inf
     is_spare: bool = False
     is_forgotten: bool = False
+    remembered: str | None = None
     closer: Detached | None = None
 
     @property
@@ -60,6 +66,8 @@ class _Entry:
         return self.leases == 0 and self.closer is None
 
     def suits(self, setup: Setup, fingerprint: object) -> bool:
+        if forks(setup.options):
+            return False
         wanted = setup.options.resume or setup.options.session_id
         same_conversation = wanted in (None, self.conversation.id or self.conversation.setup.options.session_id)
         return fingerprint is not None and fingerprint == self.fingerprint and same_conversation
@@ -76,6 +84,7 @@ class Pool:
         wait_timeout: float | None = 30,
         keep_anonymous: bool = False,
         providers: Mapping[str, PoolPolicy] | None = None,
+        keys_file: str | os.PathLike[str] | None = None,
     ) -> None:
         _check_number("max_sessions", max_sessions or 0, 1)
         _check_number("idle_seconds", idle_seconds, 0)
@@ -85,7 +94,7 @@ class Pool:
         policies = normalized("providers", Mapping[str, PoolPolicy], providers or {})
         self._policies: dict[str, PoolPolicy] = {load_provider(name)[0].name: own for name, own in policies.items()}
         self._entries: list[_Entry] = []
-        self._remembered: dict[str, dict[str, str]] = {}
+        self._memory = Memory() if keys_file is None else FileMemory(real_path(keys_file))
         self._counters = Counters()
         self._changed = Signal()
         self._reaper: Detached | None = None
@@ -130,7 +139,7 @@ class Pool:
     def forget(self, key: str) -> None:
         """Drops the conversation `key`, for every provider. Its next lease starts a new one."""
         self._require_own()
-        self._remembered.pop(key, None)
+        self._memory.forget(key)
         for entry in self._entries:
             if entry.key == key:
                 entry.key, entry.is_forgotten = None, True
@@ -150,7 +159,7 @@ class Pool:
     @contextlib.asynccontextmanager
     async def _lease(self, setup: Setup, key: str | None, *, spare: bool) -> AsyncIterator[Session]:
         self._require_own()
-        if key is None and self._keep_anonymous:
+        if key is None and self._keep_anonymous and not forks(setup.options):
             key = setup.options.resume
         entry = await self._acquire(setup, key, spare=spare)
         conversation = entry.conversation
@@ -175,7 +184,7 @@ class Pool:
             if self._reaper is None:
                 raise UsageError("This pool is not open. Lease from it inside `async with Pool() as pool`.")
             own = next((e for e in self._entries if key is not None and (e.provider, e.key) == (name, key)), None)
-            resume = self._remembered_id(setup, key)
+            resume = None if own else self._remembered_id(setup, key)
             if own is None and resume is None and not spare:
                 spares = (e for e in self._entries if e.is_spare and e.is_idle and e.provider == name)
                 own = next((e for e in spares if e.suits(setup, fingerprint)), None)
@@ -202,7 +211,7 @@ class Pool:
         )
 
     def _remembered_id(self, setup: Setup, key: str | None) -> str | None:
-        remembered = None if key is None else self._remembered.get(key, {}).get(setup.provider.name)
+        remembered = None if key is None or forks(setup.options) else self._memory.get(key, setup.provider.name)
         return remembered if (setup.options.resume or setup.options.session_id) in (None, remembered) else None
 
     def _rivals(self, provider: str) -> list[_Entry]:
@@ -224,7 +233,8 @@ class Pool:
 
     def _add(self, setup: Setup, key: str | None, fingerprint: object, resume: str | None) -> _Entry:
         entry = _Entry(setup.provider.name, key, fingerprint, leases=1)
-        entry.conversation = Conversation(setup, resume=resume, on_fault=functools.partial(self._fault, entry))
+        fault, remember = functools.partial(self._fault, entry), functools.partial(self._remember, entry)
+        entry.conversation = Conversation(setup, resume=resume, on_fault=fault, on_turn_end=remember, fork=fork)
         self._entries.append(entry)
         return entry
 
@@ -262,15 +272,22 @@ class Pool:
 
     async def _close(self, entry: _Entry) -> None:
         """The entry keeps its place until its process is gone, so the pool never holds more than its size."""
-        conversation = entry.conversation
         try:
-            await conversation.close()
+            await entry.conversation.close()
         finally:
-            has_run = conversation.has_opened and conversation.has_history  # A wrong `resume` replaces nothing.
-            if entry.key is not None and has_run and conversation.id:
-                self._remembered.setdefault(entry.key, {})[entry.provider] = conversation.id
+            self._remember(entry)
             self._entries.remove(entry)
             self._changed.fire()
+
+    def _remember(self, entry: _Entry) -> None:
+        conversation = entry.conversation
+        has_run = conversation.has_opened and conversation.has_history  # A wrong `resume` replaces nothing.
+        if entry.key is not None and has_run and conversation.id and conversation.id != entry.remembered:
+            try:
+                self._memory.set(entry.key, entry.provider, conversation.id)
+                entry.remembered = conversation.id
+            except UsageError as error:
+                log.error("%s A restart would lose a key's conversation.", error)
 
     async def _reap(self) -> None:
         while True:

@@ -2,7 +2,7 @@
 
 import contextvars
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Protocol
 
 import anyio
@@ -14,7 +14,7 @@ from hagicode._contract.extras import HostTool
 from hagicode._contract.seams import TurnControl
 from hagicode._errors import HagicodeError, TurnFailed, UsageError
 from hagicode._events import Notice
-from hagicode._options import Options
+from hagicode._options import Options, forks
 from hagicode._process.shortage import naming_shortages, shortage_in
 from hagicode._prompt import Prompt
 from hagicode._results import Result, TurnError
@@ -41,9 +41,16 @@ class LiveTurn(Protocol):
 
 class Conversation:
     def __init__(
-        self, setup: Setup, *, resume: str | None = None, on_fault: Callable[[TurnError], None] = lambda error: None
+        self,
+        setup: Setup,
+        *,
+        resume: str | None = None,
+        on_fault: Callable[[TurnError], None] = lambda error: None,
+        on_turn_end: Callable[[], None] = lambda: None,
+        fork: Callable[[Setup, str], Awaitable[str]] | None = None,
     ) -> None:
-        self.setup, self.on_fault = setup, on_fault
+        self.setup, self.on_fault, self.on_turn_end = setup, on_fault, on_turn_end
+        self._fork = fork if forks(setup.options) else None  # Until the copy is made.
         self.turn: LiveTurn | None = None
         self.context = contextvars.copy_context()  # Of whoever started the latest turn.
         self.has_opened = False
@@ -60,6 +67,8 @@ class Conversation:
 
     @property
     def id(self) -> str | None:
+        if self._fork is not None:
+            return None
         return (self._connection and self._connection.link.session_id) or self._id
 
     @property
@@ -106,11 +115,12 @@ class Conversation:
             self._connection.retire()
 
     async def _start(self) -> Connection:
-        self._id = self.id
+        self._id = self.id or self._id
         if self._connection is not None:
             await self._connection.close()  # Some CLIs allow a conversation only one writer.
         if self._closer is not None:
             raise UsageError("This session is closed. Use it inside its `async with` block.")
+        await self._copy()
         options, diagnostics = self._next_options(), self.setup.diagnostics()
         warnings = [*self.setup.warnings, *trust_warnings(self.setup.provider, options)]
         warnings += timeout_warnings(self.setup.provider, options)
@@ -140,6 +150,17 @@ class Conversation:
             connection.link.emit(notice(f"{self.setup.provider.name} cannot resume, so this turn starts afresh."))
         return connection
 
+    async def _copy(self) -> None:
+        if self._fork is None or self._id is None:
+            return
+        try:
+            with anyio.CancelScope() as self._starting:
+                self._id, self._fork = await self._fork(self.setup, self._id), None
+        except TurnFailed as failure:
+            raise Lost(failure.result.error or TurnError("protocol", str(failure))) from None
+        if self._closer is not None:
+            raise Lost(self._unstarted(self.setup.options))
+
     async def _launch(self, options: Options, diagnostics: Diagnostics) -> Connection:
         tools = [attrs.evolve(tool, call=functools.partial(self._call_tool, tool)) for tool in self.setup.host_tools]
         resources = Resources()
@@ -167,7 +188,7 @@ class Conversation:
         return await run_in(self.context, functools.partial(tool.call, input))
 
     def _next_options(self) -> Options:
-        changes = dict(self._changes)
+        changes = dict(self._changes, fork=False) if forks(self.setup.options) else dict(self._changes)
         if self.setup.asks_always:  # The core still applies the caller's own choice, after the plugins' verdicts.
             changes.update(permissions="ask", ask_always=True)
         if self.has_history and self._id and "resume" in self.setup.provider.capabilities:

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -53,7 +53,12 @@ class Plan:
 
 
 async def prepare(
-    setup: Setup, options: Options, tools: Sequence[HostTool], resources: Resources, running_turn: RunningTurn
+    setup: Setup,
+    options: Options,
+    tools: Sequence[HostTool],
+    resources: Resources,
+    running_turn: RunningTurn,
+    instead: Callable[[Command], Command] | None = None,
 ) -> Plan:
     scratch = resources.scratch
     preparers = setup.hook.prepare_launch(provider=setup.provider, options=options, running_turn=running_turn)
@@ -66,6 +71,7 @@ async def prepare(
         if launchers or preparers:
             raise Unsupported("A plugin must wrap the CLI's launch, so it cannot attach to a running server.")
         return Plan(options, resolve_environment(options.env, inherit=options.inherit_env))
+    command = instead(command) if instead else command
     executable = _locate(setup, command)
     _write_files(command, scratch)
     env = resolve_environment(options.env, command.env, inherit=options.inherit_env)

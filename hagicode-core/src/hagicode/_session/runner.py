@@ -114,6 +114,7 @@ class Runner:
             extras=dict(self.control.extras),
             changes=self.control.changes,
         )
+        self._conversation.on_turn_end()
         self.feed.add(TurnEnded(self.result))
         self._conversation.turn = None
         self._conversation.turn_slot.release()

@@ -1,5 +1,7 @@
 """Turns a call's arguments into a provider, checked options and a plugin manager. Starts nothing."""
 
+import functools
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,8 +13,9 @@ from hagicode._contract.provider import Capability, Command
 from hagicode._contract.wire import Mapped
 from hagicode._errors import InvalidOption, Unsupported
 from hagicode._option_fields import normalized
-from hagicode._options import Options
+from hagicode._options import Options, forks
 from hagicode._process.environment import resolve_environment
+from hagicode._process.shortage import naming_shortages
 from hagicode._prompt import ImageSource, Prompt, load_image
 from hagicode._secrets import keys_in, secrets_in
 from hagicode._session.assembly import assemble
@@ -55,6 +58,8 @@ class Setup:
         for option, capability in _NEEDED_CAPABILITY.items():
             if getattr(self.options, option) not in (None, "ask" if option == "permissions" else None, (), {}):
                 self.require(capability, f"`{option}`")
+        if forks(self.options):
+            self.require("fork", "`fork`")
         if self.options.ask_always:
             self.require("permissions", "`ask_always`")
         self.asks_always = self.options.ask_always or bool(self.hook.decide_permission.get_hookimpls())
@@ -137,3 +142,15 @@ class Setup:
         if described is None:
             raise Unsupported("`output` needs a plugin. Install hagicode-tools, from plugins/tools of the repository.")
         return described
+
+
+def set_up(provider: str | Options, options: Mapping[str, Any]) -> Setup:
+    with naming_shortages("The plugins cannot be loaded"):
+        _require_a_descriptor()
+        return Setup(provider, options)
+
+
+@functools.cache
+def _require_a_descriptor() -> None:
+    """Without one, the first search for plugins would find none, and that answer would be kept."""
+    os.close(os.open(os.devnull, os.O_RDONLY))

@@ -34,6 +34,7 @@ from hagicode.plugin import (
     kind_of_status,
 )
 from hagicode_testing._fake_calls import action_of, reads_inside, shaped
+from hagicode_testing._fake_catalog import FakeCatalog, Saved
 from hagicode_testing._script import TOKENS_IN, Call, Fail, Say
 
 FakeStep = Say | Call | Fail | Question | Usage | hagicode.Event
@@ -56,6 +57,7 @@ class FakeAgent:
         self.ran: list[hagicode.ToolCall] = []
         self.sessions: list[Options] = []
         self.conversations: set[str] = set()
+        self._saved: dict[str, Saved] = {}
         self._scripts: dict[str, tuple[FakeStep, ...]] = {}
 
     def script(self, prompt: str, *steps: FakeStep) -> str:
@@ -119,6 +121,7 @@ class _FakeDriver(Driver[Options, _State]):
         agent = self.state.agent
         agent.prompts.append(prompt.text)
         agent.conversations.add(self.state.conversation)  # As on a CLI, only a prompt saves it.
+        self._save(hagicode.UserMessage(prompt.text))
         known = max((text for text in agent._scripts if text in prompt.text), key=len, default=None)
         if known is None:
             self.wire.emit(End(hagicode.TurnError("model", f"The fake agent has no script for {prompt.text[:80]!r}")))
@@ -127,6 +130,15 @@ class _FakeDriver(Driver[Options, _State]):
 
     async def steer(self, prompt: Prompt) -> None:
         self.state.agent.prompts.append(prompt.text)
+        self._save(hagicode.UserMessage(prompt.text))
+
+    def _save(self, event: hagicode.Event) -> None:
+        new = Saved(self.state.provider.name, str(self.options.workdir))
+        self.state.agent._saved.setdefault(self.state.conversation, new).add(event)
+
+    def _show(self, event: hagicode.Event) -> None:
+        self._save(event)
+        self.wire.emit(event)
 
     async def interrupt(self) -> None:
         self.wire.emit(End(cancelled=True))
@@ -163,10 +175,10 @@ class _FakeDriver(Driver[Options, _State]):
             await self._say(step.first, latest)
             self.wire.emit(RestartMessage())
         if step.think:
-            self.wire.emit(hagicode.ThoughtDelta(step.think))
+            self._show(hagicode.ThoughtDelta(step.think))
         for piece in step._pieces(latest):
             await anyio.sleep(step.delay)
-            self.wire.emit(hagicode.TextDelta(piece))
+            self._show(hagicode.TextDelta(piece))
 
     async def _spend(self, step: Say | Call) -> None:
         if step.tokens != TOKENS_IN:  # The fake uses nothing that the script does not name.
@@ -177,7 +189,7 @@ class _FakeDriver(Driver[Options, _State]):
         await self._say(Say(step.say), "")
         await self._spend(step)
         call, request = shaped(id, step.tool, step.input, self.options)
-        self.wire.emit(call)
+        self._show(call)
         asked = self._as_asked(request)
         decision = await self._ask(asked) if asked else hagicode.Allow()
         output, failed = _in_words(decision), True
@@ -188,7 +200,7 @@ class _FakeDriver(Driver[Options, _State]):
             tools = {(HOST_SERVER, tool.name): tool for tool in self.options.tools if isinstance(tool, HostTool)}
             tool = tools.get((request.mcp_server or "", request.mcp_tool or ""))
             output, failed = await tool.call(call.input) if tool else (output, False)
-        self.wire.emit(hagicode.ToolResult(id, output, failed))
+        self._show(hagicode.ToolResult(id, output, failed))
         return output
 
     def _as_asked(self, request: PermissionRequest) -> PermissionRequest | None:
@@ -218,8 +230,14 @@ class _StandIn:
         own_tools = {"native_tools"} if "tools" in real.capabilities else set()
         capabilities: Any = real.capabilities - {"native_output"} | own_tools
         self._agent = agent
+        known = {"provider": real.name, "saved": agent._saved, "known_ids": agent.conversations}
         self._provider = attrs.evolve(
-            real, capabilities=capabilities, driver=_FakeDriver, state=lambda _: _State(agent, real), offline=None
+            real,
+            capabilities=capabilities,
+            catalog=type("Catalog", (FakeCatalog,), known),
+            driver=_FakeDriver,
+            state=lambda _: _State(agent, real),
+            offline=None,
         )
 
     @hookimpl

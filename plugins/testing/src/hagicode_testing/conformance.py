@@ -3,6 +3,7 @@
 import pytest
 
 from hagicode_testing._scenarios.asking import AskingScenarios
+from hagicode_testing._scenarios.catalog import CatalogScenarios
 from hagicode_testing._scenarios.common_options import OptionScenarios
 from hagicode_testing._scenarios.conversation import ConversationScenarios
 from hagicode_testing._scenarios.endings import EndingScenarios
@@ -19,6 +20,7 @@ __all__ = ["Conformance"]
 @pytest.mark.anyio
 class Conformance(
     ConversationScenarios,
+    CatalogScenarios,
     EndingScenarios,
     RequestScenarios,
     IntentScenarios,

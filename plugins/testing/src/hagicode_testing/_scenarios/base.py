@@ -1,3 +1,4 @@
+import uuid
 from collections.abc import Sequence
 from typing import Any, ClassVar, TypeVar
 
@@ -52,6 +53,10 @@ class Scenarios:
     def with_default_model(self, agent: Agent) -> dict[str, Any]:
         """The options under which the CLI uses its own default model."""
         return {"model": self.default_model} if self.default_model else {}
+
+    def unknown_id(self) -> str:
+        """An id of the CLI's own form that it has never seen."""
+        return str(uuid.uuid4())
 
     def gated(self, agent: Agent, command: str) -> Call:
         """A call of `command` that the CLI asks about. Override it for a CLI that asks only about some commands."""

@@ -26,10 +26,6 @@ def ask_secret(agent: Agent) -> str:
 
 
 class ConversationScenarios(Scenarios):
-    def unknown_id(self) -> str:
-        """An id of the CLI's own form that it has never seen."""
-        return str(uuid.uuid4())
-
     def chosen_id(self) -> str:
         return str(uuid.uuid4())
 

@@ -1,9 +1,7 @@
 """The calls that open a session."""
 
 import contextlib
-import functools
-import os
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any
 
@@ -11,22 +9,16 @@ from hagicode._options import Options
 from hagicode._process.shortage import naming_shortages
 from hagicode._prompt import ImageSource
 from hagicode._results import Result
-from hagicode._session.setup import Setup
+from hagicode._session.setup import Setup, set_up
 
 if TYPE_CHECKING:
     from hagicode._session.session import Session
 
 
-def set_up(provider: str | Options, options: Mapping[str, Any]) -> Setup:
-    with naming_shortages("The plugins cannot be loaded"):
-        _require_a_descriptor()
-        return Setup(provider, options)
+async def _fork(setup: Setup, id: str) -> str:
+    from hagicode._catalog.calls import fork  # noqa: PLC0415
 
-
-@functools.cache
-def _require_a_descriptor() -> None:
-    """Without one, the first search for plugins would find none, and that answer would be kept."""
-    os.close(os.open(os.devnull, os.O_RDONLY))
+    return await fork(setup, id)
 
 
 @contextlib.asynccontextmanager
@@ -36,7 +28,7 @@ async def _session(setup: Setup, *, connect: bool) -> AsyncIterator["Session"]:
         from hagicode._session.conversation import Conversation  # noqa: PLC0415
         from hagicode._session.session import Session  # noqa: PLC0415
 
-    conversation = Conversation(setup)
+    conversation = Conversation(setup, fork=_fork)
     session = Session(conversation, setup)
     try:
         if connect:

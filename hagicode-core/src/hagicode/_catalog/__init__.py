@@ -1,0 +1,1 @@
+"""Saved conversations and models, through a provider's catalog."""
