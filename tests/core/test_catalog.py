@@ -71,7 +71,7 @@ async def test_a_catalogs_processes_end_with_the_call_and_their_faults_are_named
     scratch, version = await hagicode.models("stand-in", env={"AT_START": "note('cli', os.getpid())"})
     noted.wait("cli")
     assert (version.title, scratch.id[:9], noted.alive()) == ("stand-in 4.5.6", "hagicode-", set())
-    with pytest.raises(TurnFailed, match="crashed.*broken <secret>"):
+    with pytest.raises(TurnFailed, match=r"crashed.*broken <secret>"):
         await hagicode.models("stand-in", token="very-secret", env={"AT_START": "sys.exit('broken very-secret')"})
     with pytest.raises(TurnFailed, match="timeout"):
         await hagicode.models("stand-in", timeout=0.5, env={"AT_START": "note('slow', os.getpid()); pause()"})

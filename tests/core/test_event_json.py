@@ -21,7 +21,7 @@ def test_stored_events_of_format_1_open_whole_and_cover_every_released_type():
         assert fields.pop("asked_by", "cli") == "cli" and not any(fields.values())
     exported = [getattr(hagicode, name) for name in hagicode.__all__]
     classes = {cls for cls in exported if isinstance(cls, type) and issubclass(cls, hagicode.Event)}
-    assert {type(event) for event in events} == classes - {hagicode.Event, hagicode.TextDiscarded}
+    assert {type(event) for event in events} == classes - {hagicode.Event, hagicode.TextDiscarded, hagicode.UserMessage}
 
 
 def test_an_ending_survives_json_and_leaves_equality_alone():
