@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 
+import anyio
 import attrs
 import pytest
 
@@ -132,3 +133,43 @@ async def test_resuming_in_a_new_process(cli, upstream):
     prompt = upstream.script("What was it?", Recall(r"walrus-\d+"))
     assert (await cli.run(prompt, **cli.through, resume=first.session_id)).text == "walrus-17"
     assert {request.model for request in upstream.requests} == {MODEL}
+
+
+@on_every_cli()
+async def test_usage(cli, upstream):
+    async with cli.session(**cli.through) as session:
+        for number in "12":  # The second turn shows that it is no running total.
+            steps = attrs.evolve(cli.shell("true"), tokens=5000), Say("Done.", tokens=7000)
+            before = len(upstream.requests)
+            usage = (await session.run(upstream.script(f"Count {number}.", *steps))).usage
+            calls = len(upstream.requests) - before
+            side_calls = range(calls - 1)  # A title's may end after the turn.
+            assert usage.output_tokens in [7 * (2 + more) for more in side_calls]
+            assert 12_000 <= usage.input_tokens <= 12_000 + 7000 * (calls - 2) and usage.cost is None
+
+
+@on_every_cli()
+async def test_a_token_budget_stops_the_turn(cli, upstream):
+    steps = cli.shell("touch 1"), attrs.evolve(cli.shell("touch 2"), tokens=90_000), cli.shell("touch 3"), Say("Done.")
+    async with cli.session(**cli.through, budget={"tokens": 80_000}) as session:
+        result = (await cli.events(upstream.script("Go on and on.", *steps), session))[-1].result
+        assert (result.status, result.stop_reason) == ("failed", "budget")
+        assert result.usage.input_tokens >= 90_000
+        await anyio.sleep(0.3)
+        assert len([request for request in upstream.requests if request.tools]) == 2
+        assert [name for name in "123" if (cli.project / name).exists()] == ["1"]
+        assert (await session.run(upstream.script("Once more.", Say("Again.")))).text == "Again."
+
+
+@on_every_cli(each_dialect=False)
+async def test_stop_reasons(cli, upstream):
+    async def ending(prompt, *steps):
+        result = (await cli.events(upstream.script(prompt, *steps), session))[-1].result
+        return result.stop_reason, result.text
+
+    async with cli.session(**cli.through) as session:
+        assert await ending("Be whole.", cli.shell("true"), Say("Whole.")) == ("end", "Whole.")
+        went_on = await ending("Say both.", Say("One half,", finish="length"), Say(" the other."))
+        assert went_on in [("end", "One half, the other."), ("token_limit", "One half,")]
+        for finish, reason in [("length", "token_limit"), ("filter", "refusal")]:
+            assert (await ending(f"End by {finish}.", *[Say("It is safe to", finish=finish)] * 30))[0] == reason

@@ -5,14 +5,17 @@ import os
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
+import anyio
 import attrs
 
 from hagicode import InvalidOption, Options, Provider
 from hagicode.plugin import Pointing, Route, RunningTurn, Spawn
+from hagicode_gateway import _prices
 from hagicode_gateway._endpoint import Endpoint
 from hagicode_gateway._masking import spellings
 from hagicode_gateway._proxy import Proxy
 from hagicode_gateway._server import serving
+from hagicode_gateway._turn import Books
 from hagicode_gateway._upstream import reaching
 
 _LOOPBACK = "127.0.0.1"
@@ -35,7 +38,8 @@ async def prepare(
     endpoint: Endpoint = options.plugin_options["endpoint"]
     assert provider.routing and endpoint.api
     async with contextlib.AsyncExitStack() as stack:
-        proxy = Proxy(await stack.enter_async_context(reaching(Route(endpoint.url, endpoint.key, endpoint.api))))
+        upstream = await stack.enter_async_context(reaching(Route(endpoint.url, endpoint.key, endpoint.api)))
+        proxy = Proxy(upstream, Books(options, running_turn))
         port = await stack.enter_async_context(serving(proxy.handle))
         route = Route(f"http://{_LOOPBACK}:{port}", proxy.placeholder, endpoint.api)
         # From here on, the endpoint that providers and other plugins see is the gateway.
@@ -51,7 +55,10 @@ async def prepare(
         _opened[scratch] = _Opened(port, endpoint.key, frozenset(logins).difference(pointing.env))
         stack.callback(_opened.pop, scratch)
         options = attrs.evolve(options, **pointing.options)
-        yield attrs.evolve(options, env={**options.env, **pointing.env})
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(_prices.load)  # While the CLI starts.
+            yield attrs.evolve(options, env={**options.env, **pointing.env})
+            tasks.cancel_scope.cancel()
 
 
 @contextlib.asynccontextmanager

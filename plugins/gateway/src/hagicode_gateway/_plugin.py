@@ -1,20 +1,28 @@
-"""The hooks behind `endpoint=`. The HTTP libraries are loaded with the first process."""
+"""The hooks behind `endpoint=`. httpx is loaded with the first process."""
 
 import functools
 from collections.abc import Generator, Mapping
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 import attrs
 
 from hagicode import Options, Provider, Unsupported
-from hagicode.plugin import Command, Launcher, PluginOption, Preparer, RunningTurn, hookimpl
+from hagicode.plugin import Capability, Command, Launcher, PluginOption, Preparer, RunningTurn, TurnControl, hookimpl
+from hagicode_gateway import _prices
 from hagicode_gateway._endpoint import Endpoint, endpoint_of
+from hagicode_gateway._ledger import limit_of, no_price
+from hagicode_gateway._turn import metered
+
+# Not "stop_reason": where the gateway cannot tell, the word of a CLI that never can must not count.
+_GRANTS: tuple[Capability, ...] = ("usage", "live_usage", "live_cost")
 
 
 @hookimpl
 def describe_options() -> list[PluginOption]:
     help = "The model's url and key, and at will its api. The CLI gets a proxy and a placeholder, never the key."
-    return [PluginOption("endpoint", Mapping[str, Any] | Endpoint, help, secret=True, adjust=_with_endpoint)]
+    kind = Mapping[str, Any] | Endpoint
+    return [PluginOption("endpoint", kind, help, secret=True, grants=_GRANTS, adjust=_with_endpoint)]
 
 
 def _with_endpoint(provider: Provider, options: Options) -> Options:
@@ -30,6 +38,8 @@ def _with_endpoint(provider: Provider, options: Options) -> Options:
             f"{provider.name} does not support an `endpoint` whose api is {endpoint.api}, "
             f"and the gateway does not translate. It speaks: {', '.join(dialects)}."
         )
+    if limit_of(options, "cost") is not None and options.model and not _prices.has_price(endpoint.url, options.model):
+        raise Unsupported(f"This `endpoint` cannot keep a budget of `cost`. {no_price(options.model)}.")
     endpoint = attrs.evolve(endpoint, api=endpoint.api or dialects[0])
     return attrs.evolve(options, plugin_options={**options.plugin_options, "endpoint": endpoint})
 
@@ -49,6 +59,11 @@ def prepare_launch(provider: Provider, running_turn: RunningTurn) -> Preparer:
     from hagicode_gateway._launch import prepare  # noqa: PLC0415
 
     return functools.partial(prepare, provider, running_turn)
+
+
+@hookimpl
+def around_turn(turn: TurnControl, provider: Provider, options: Options) -> AbstractAsyncContextManager[None]:
+    return metered(turn, provider, options)
 
 
 @hookimpl

@@ -12,6 +12,7 @@ from hagicode_gateway._server import Refusal
 
 _VERSION = r"/v\d+(?:(?:alpha|beta)\d*)?"
 _NAME = r"[A-Za-z0-9][\w.@-]*"
+_MODEL = f"{_NAME}(?:/{_NAME})*"
 _OF_ANY: dict[str, Dialect | None] = {"GET /models": None, f"GET /models/{_NAME}": None}
 _OF_OPENAI: dict[str, Dialect | None] = {
     "POST /chat/completions": "chat",
@@ -25,8 +26,8 @@ _ROUTES: dict[Dialect, dict[str, Dialect | None]] = {
     "chat": _OF_OPENAI | _OF_ANY,
     "responses": _OF_OPENAI | _OF_ANY,
     "gemini": {
-        f"POST /models/(?P<model>{_NAME}):(?:generateContent|streamGenerateContent)": "gemini",
-        f"POST /models/{_NAME}:countTokens": None,
+        f"POST /models/(?P<model>{_MODEL}):(?:generateContent|streamGenerateContent)": "gemini",
+        f"POST /models/{_MODEL}:countTokens": None,
         **_OF_ANY,
     },
 }

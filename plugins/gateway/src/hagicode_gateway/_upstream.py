@@ -5,14 +5,16 @@ import functools
 import os
 import re
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 
 import anyio
+import attrs
 import httpx
 
 from hagicode import InvalidOption
 from hagicode.plugin import Route, masked
 from hagicode_gateway._masking import Mask, out_of_logs, spellings
+from hagicode_gateway._routes import headers_for
 from hagicode_gateway._server import Refusal
 
 # A model may think for long; the turn's own limits, and the CLI's, end the wait.
@@ -30,27 +32,47 @@ def _ssl_context(*_settings: str | None) -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
+class Unreached(Refusal):
+    """The model never got the call."""
+
+
+@attrs.frozen
+class MaskedReply:
+    status: int
+    headers: list[tuple[bytes, bytes]]
+    body: AsyncIterator[bytes]
+
+
 class Upstream:
     def __init__(self, route: Route, client: httpx.AsyncClient) -> None:
         self.route, self._client = route, client
 
     @contextlib.asynccontextmanager
-    async def call(self, method: str, url: str, headers: dict[str, str], body: bytes) -> AsyncIterator[httpx.Response]:
-        """Raises `Refusal` for whatever goes wrong with the upstream, also while the reply is being read."""
-        # Not `client.build_request`, which would add the cookies of earlier replies.
-        request = httpx.Request(method, url, headers=headers, content=body, extensions={"timeout": _TIMEOUT})
+    async def call(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> AsyncIterator[MaskedReply]:
+        """Takes the CLI's `headers`. Raises `Refusal` for whatever goes wrong, also while the reply is being read."""
+        headers = headers_for(self.route, headers)
         try:
+            # Not `client.build_request`, which would add the cookies of earlier replies.
+            request = httpx.Request(method, url, headers=headers, content=body, extensions={"timeout": _TIMEOUT})
             response = await self._client.send(request, stream=True)
+            pieces = self._masked_body(response)
             try:
                 self._check(response)
-                yield response
+                yield MaskedReply(response.status_code, self._masked_headers(response), pieces)
             finally:
                 with anyio.CancelScope(shield=True):
+                    await pieces.aclose()
                     await response.aclose()
         except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError) as error:
             raise self._refusal(error) from None
 
-    def headers_of(self, response: httpx.Response) -> list[tuple[bytes, bytes]]:
+    async def _masked_body(self, response: httpx.Response) -> AsyncGenerator[bytes, None]:
+        mask = Mask(self.route.key)
+        async for data in response.aiter_bytes():
+            yield mask.feed(data)
+        yield mask.flush()
+
+    def _masked_headers(self, response: httpx.Response) -> list[tuple[bytes, bytes]]:
         mask = Mask(self.route.key)
         return [
             (name, mask.whole(value))
@@ -61,7 +83,7 @@ class Upstream:
     def _check(self, response: httpx.Response) -> None:
         if response.status_code < 200 or response.is_redirect:
             problem = f"answered with a redirect ({response.status_code}), which the gateway does not follow"
-            raise Refusal(502, f"The endpoint {self.route.url} {problem}. Give its final address as `url`.")
+            raise Unreached(502, f"The endpoint {self.route.url} {problem}. Give its final address as `url`.")
         # httpx would hand on what it cannot unpack, and the key could be in it.
         if response.headers.get("content-encoding", "identity").lower() not in ("identity", "gzip", "deflate"):
             raise Refusal(502, f"The endpoint {self.route.url} compressed its reply in a way that was not asked for.")
@@ -73,8 +95,9 @@ class Upstream:
         words = masked(str(error) or type(error).__name__, spellings(self.route.key))
         if isinstance(cause, ssl.SSLCertVerificationError):
             remedy = "To trust another authority, set SSL_CERT_FILE in the host."
-            return Refusal(502, f"The certificate of the endpoint {self.route.url} was refused: {words}. {remedy}")
-        return Refusal(502, f"The gateway's call to the endpoint {self.route.url} failed: {words}", may_pass=True)
+            return Unreached(502, f"The certificate of the endpoint {self.route.url} was refused: {words}. {remedy}")
+        kind = Unreached if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError) else Refusal
+        return kind(502, f"The gateway's call to the endpoint {self.route.url} failed: {words}", may_pass=True)
 
 
 @contextlib.asynccontextmanager
