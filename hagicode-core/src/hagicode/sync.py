@@ -167,8 +167,8 @@ def export_session(provider: str | Options, id: str, **options: Any) -> bytes:
     return Loop().call(functools.partial(calls.export_session, provider, id, **options))
 
 
-def import_session(data: bytes, **options: Any) -> str:
-    return Loop().call(functools.partial(calls.import_session, data, **options))
+def import_session(data: bytes, *, provider: str | Options | None = None, **options: Any) -> str:
+    return Loop().call(functools.partial(calls.import_session, data, provider=provider, **options))
 
 
 class Pool:

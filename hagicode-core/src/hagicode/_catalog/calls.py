@@ -94,10 +94,14 @@ async def export_session(provider: str | Options, id: str, **options: Any) -> by
     return await anyio.to_thread.run_sync(bundle.pack, setup.provider.name, files, setup.diagnostics().secrets)
 
 
-async def import_session(data: bytes, **options: Any) -> str:
-    """Makes a bundle a new conversation of `cwd`, with the provider that exported it. Gives the id for `resume`."""
-    provider, files = await anyio.to_thread.run_sync(bundle.unpack, data)
-    async with visit(_able(provider, options, "export", "importing a conversation")) as catalog:
+async def import_session(data: bytes, *, provider: str | Options | None = None, **options: Any) -> str:
+    """Makes a bundle a new conversation of `cwd`, and gives its id. With `provider`, another's bundle is refused."""
+    origin, files = await anyio.to_thread.run_sync(bundle.unpack, data)
+    setup = set_up(provider or origin, options)
+    if origin not in (setup.provider.name, *setup.provider.aliases):
+        raise InvalidOption(f"This bundle holds a conversation of {origin[:100]!r}, not of {setup.provider.name}.")
+    setup.require("export", "importing a conversation")
+    async with visit(setup) as catalog:
         try:
             return await catalog.restore(files)
         except UsageError:

@@ -8,7 +8,7 @@ import attrs
 from hagicode import Result, Session, Usage, UsageError
 from hagicode_console._changes import ChangeHistory, tracked_by_default
 from hagicode_console._chat_asking import ChatAsker
-from hagicode_console._flags import Flags, agent_command, mcp_config_flag
+from hagicode_console._flags import Flags, agent_command, continue_flag, mcp_config_flag
 from hagicode_console._host import INTERRUPTED, Host, run_hosted
 from hagicode_console._limit_flags import limit_flags
 from hagicode_console._prompts import PipedPrompts, TypedPrompts
@@ -19,6 +19,10 @@ from hagicode_console._view import View, usage_words
 
 _Next = tuple[dict[str, Any], str]
 """What `/model` and `/clear` give: the options of the next session, and what to say once it has started."""
+
+
+def _unforked(options: dict[str, Any]) -> dict[str, Any]:
+    return options | {"fork": False} if options.get("fork") is True else options
 
 
 class _Chat:
@@ -94,6 +98,8 @@ class _Chat:
         self._images, self._saved_as = (), result.session_id or self._saved_as
         self._usage, self._turns = self._usage + result.usage, self._turns + 1
         self._changes.add(result)
+        if result.session_id:
+            self._options = _unforked(self._options)
         if result.status == "failed":
             self._status = 1
         elif result.status == "cancelled":
@@ -124,7 +130,7 @@ class _Chat:
                 self._say_how_to_resume()
                 self._saved_as = None
                 self._asker.forget_grants()
-                return self._options | {"resume": None, "session_id": None}, "This is a new conversation."
+                return _unforked(self._options) | {"resume": None, "session_id": None}, "This is a new conversation."
             case _:
                 fault = f"Too many words follow {name}" if name in NAMES else f"There is no command {one_line(name)}"
                 self._view.line((f"{fault}. See /help, or put one more / in front to send it as a prompt.", "yellow"))
@@ -147,6 +153,7 @@ class _Chat:
 
 
 @agent_command
+@continue_flag
 @limit_flags
 @mcp_config_flag
 def chat(**shared: Any) -> None:

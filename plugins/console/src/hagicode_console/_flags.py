@@ -1,4 +1,4 @@
-"""The flags that `run`, `chat` and `check` share, and the session options that they stand for."""
+"""The flags that the commands for an agent share, and the session options that they stand for."""
 
 import contextlib
 import shlex
@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 import click
 
+import hagicode
 from hagicode import InvalidOption, Provider, UnknownProvider
 from hagicode.plugin import load_provider
 from hagicode_console._kit import require_kit
@@ -15,19 +16,11 @@ from hagicode_console._limit_flags import as_flags, with_limits
 from hagicode_console._mcp_config import read_mcp_config
 from hagicode_console._settings import describe_settings, parse_settings
 
-_PARAMETERS = [
+_FOR_ANY_CALL = [
     click.argument("name", metavar="PROVIDER"),
     click.option("-C", "--cwd", metavar="DIR", help="The folder that the agent works in."),
-    click.option("-m", "--model", metavar="MODEL", help="The model, as the CLI names it."),
-    click.option("--resume", metavar="ID", help="Continue this conversation."),
-    click.option(
-        "--permissions",
-        type=click.Choice(["ask", "edits", "allow"], case_sensitive=False),
-        help="What runs unasked: nothing (the default), edits inside the folder, or everything.",
-    ),
     click.option("--timeout", type=float, metavar="SECONDS", help="The limit for the CLI's start, and for each turn."),
     click.option("--executable", metavar="PATH", help="The CLI's name or path."),
-    click.option("--arg", "extra_args", multiple=True, metavar="ARG", help="One more argument for the CLI."),
     click.option(
         "-o",
         "--option",
@@ -36,10 +29,21 @@ _PARAMETERS = [
         metavar="KEY=VALUE",
         help="Any option of the provider. PROVIDER --help lists them.",
     ),
+]
+_FOR_TURNS = [
+    click.option("-m", "--model", metavar="MODEL", help="The model, as the CLI names it."),
+    click.option("--resume", metavar="ID", help="Continue this conversation."),
+    click.option(
+        "--permissions",
+        type=click.Choice(["ask", "edits", "allow"], case_sensitive=False),
+        help="What runs unasked: nothing (the default), edits inside the folder, or everything.",
+    ),
+    click.option("--arg", "extra_args", multiple=True, metavar="ARG", help="One more argument for the CLI."),
     click.option("--image", "images", multiple=True, metavar="FILE", help="An image to send with the first prompt."),
     click.option("--record", metavar="FILE", help="Write a transcript of the CLI's traffic."),
 ]
 
+continue_flag = click.option("--continue", "continues", is_flag=True, help="Continue the folder's latest conversation.")
 mcp_config_flag = click.option(
     "--mcp-config", "mcp_configs", multiple=True, metavar="FILE", help="Use the MCP servers of this .mcp.json."
 )
@@ -49,15 +53,16 @@ mcp_config_flag = click.option(
 class Flags:
     name: str
     cwd: str | None
-    model: str | None
-    resume: str | None
-    permissions: str | None
+    model: str | None = None
+    resume: str | None = None
+    continues: bool = False
+    permissions: str | None = None
     timeout: float | None
     executable: str | None
-    extra_args: tuple[str, ...]
+    extra_args: tuple[str, ...] = ()
     settings: tuple[str, ...] = attrs.field(repr=False)
-    images: tuple[str, ...]
-    record: str | None
+    images: tuple[str, ...] = ()
+    record: str | None = None
     mcp_configs: tuple[str, ...] = ()
     limits: dict[str, Any] = attrs.Factory(dict)
 
@@ -80,12 +85,24 @@ class Flags:
             options["mcp_servers"] = earlier | servers
         if self.timeout is not None:
             options.setdefault("start_timeout", self.timeout)
+        options = with_limits(self.provider, options, self.limits)
+        if self.continues:
+            options["resume"] = self._latest_conversation(options)
         if self.record is not None:
             require_kit("--record")
             from hagicode_testing import Recorder  # noqa: PLC0415
 
             options["plugins"] = [Recorder(self.record)]
-        return with_limits(self.provider, options, self.limits)
+        return options
+
+    def _latest_conversation(self, options: dict[str, Any]) -> str:
+        if options.get("resume") or options.get("session_id"):
+            raise InvalidOption("--continue chooses the conversation, so leave out --resume and `session_id`.")
+        folder = options.get("cwd", ".")
+        listing = {name: value for name, value in options.items() if name != "fork"} | {"cwd": folder}
+        if not (found := hagicode.sync.sessions(self.name, **listing)):
+            raise InvalidOption(f"{self.provider.name} has no conversation in {folder!r}. Leave out --continue.")
+        return found[0].id
 
     def how_to_resume(self, command: str, session_id: str | None, *last_words: str) -> str | None:
         if not session_id or "resume" not in self.provider.capabilities:
@@ -120,6 +137,15 @@ class _AgentCommand(click.Command):
 
 def agent_command(function: Callable[..., None]) -> click.Command:
     """Makes a command that takes the shared flags before its own."""
-    for parameter in reversed(_PARAMETERS):
+    return _command(function, [*_FOR_ANY_CALL, *_FOR_TURNS])
+
+
+def catalog_command(function: Callable[..., None]) -> click.Command:
+    """The same for a command that runs no turn."""
+    return _command(function, _FOR_ANY_CALL)
+
+
+def _command(function: Callable[..., None], parameters: list[Any]) -> click.Command:
+    for parameter in reversed(parameters):
         function = parameter(function)
     return click.command(cls=_AgentCommand)(function)

@@ -10,7 +10,7 @@ from hagicode import InvalidOption, Result
 from hagicode_console._asking import Asker
 from hagicode_console._attachments import UNREAD_INPUT, has_unread_input, whole_prompt
 from hagicode_console._changes import show_diff
-from hagicode_console._flags import Flags, agent_command, mcp_config_flag
+from hagicode_console._flags import Flags, agent_command, continue_flag, mcp_config_flag
 from hagicode_console._host import Host, run_hosted
 from hagicode_console._limit_flags import limit_flags
 from hagicode_console._text import printable
@@ -31,6 +31,7 @@ def _read_schema(path: str) -> dict[str, Any]:
 
 
 @agent_command
+@continue_flag
 @limit_flags
 @mcp_config_flag
 @click.argument("prompt")
