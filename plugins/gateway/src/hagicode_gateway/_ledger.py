@@ -31,7 +31,8 @@ class Ledger:
         self.has_calls = False
         self._url: str = options.plugin_options["endpoint"].url
         self._most_tokens, self._most_cost = limit_of(options, "tokens"), limit_of(options, "cost")
-        self._turn, self._is_running = turn, turn is not None
+        self._turn = turn  # Only while it runs.
+        self._was_stopped = False
         self._tally = Tally(self._url)
         self._open: dict[Call, anyio.CancelScope] = {}
         self._changed = anyio.Event()
@@ -59,29 +60,33 @@ class Ledger:
 
     def report(self) -> None:
         """Tells the turn, whose budget may then stop it."""
-        if self._turn and self._is_running:
+        if self._turn:
             self._turn.replace_usage(self._tally.reported())
 
     async def go_on(self) -> None:
         """Once the turn is stopping, nothing more passes. The refusal waits, or the CLI would show it, or try again."""
-        if self._turn and self._turn.is_stopping:
-            while self._is_running:
+        if self._is_stopped:
+            while self._turn:
                 await self._changed.wait()
             raise _stopped()
 
     def warn(self, message: str) -> None:
-        if self._turn and self._is_running and message not in self._warnings:
+        if self._turn and message not in self._warnings:
             self._warnings.add(message)
             self._turn.emit(Notice("warning", message))
 
     def end_calls_if_stopped(self) -> None:
-        for scope in self._open.values() if self._turn and self._turn.is_stopping else ():
+        for scope in self._open.values() if self._is_stopped else ():
             scope.cancel()
 
     def close(self) -> None:
-        self._is_running = False
+        self._was_stopped, self._turn = self._is_stopped, None
         self.end_calls_if_stopped()
         self._note_change()
+
+    @property
+    def _is_stopped(self) -> bool:
+        return self._turn.is_stopping if self._turn else self._was_stopped
 
     async def _wait_for_leave(self, call: Call) -> None:
         if self._most_cost is not None:
@@ -95,7 +100,7 @@ class Ledger:
         if not problem and self._most_cost is not None and not _prices.has_price(self._url, call.model):
             problem = no_price(call.model)
         if problem:
-            if self._turn and self._is_running and call.thread is not None:  # A title is not worth the turn.
+            if self._turn and call.thread is not None:  # A title is not worth the turn.
                 self._turn.stop("budget", problem)
                 await self.go_on()
             raise Refusal(400, f"The gateway did not forward this call. {problem}.")

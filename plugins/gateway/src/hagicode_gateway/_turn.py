@@ -1,9 +1,11 @@
 """Gives a turn the usage and the stop reason that its model calls show."""
 
 import contextlib
+import weakref
 from collections.abc import AsyncIterator
 
 import anyio
+from anyio.lowlevel import RunVar
 
 from hagicode import Options, Provider
 from hagicode.plugin import RunningTurn, TurnControl
@@ -14,6 +16,7 @@ _SECONDS_FOR_PRICES = 10
 _POLL_SECONDS = 0.02
 
 _ledgers: dict[str, Ledger] = {}  # By running turn.
+_all_books = RunVar["weakref.WeakSet[Books]"]("books")  # Of this event loop.
 
 
 class Books:
@@ -21,6 +24,8 @@ class Books:
 
     def __init__(self, options: Options, running_turn: RunningTurn) -> None:
         self._latest, self._running_turn = Ledger(options), running_turn
+        _all_books.set(others := _all_books.get(weakref.WeakSet()))
+        others.add(self)
 
     def current(self) -> Ledger:
         if turn := self._running_turn():
@@ -45,6 +50,8 @@ async def metered(turn: TurnControl, provider: Provider, options: Options) -> As
         if ledger.answer.has_speech and not ledger.has_calls and not turn.prompt.interpret:
             ledger.warn("The agent answered, but no model call came through `endpoint`. Check the CLI's own settings.")
     finally:
+        for books in _all_books.get(weakref.WeakSet()):  # Also a turn that made no call must become its process's last.
+            books.current()
         del _ledgers[turn.id]
         ledger.close()
 
