@@ -20,9 +20,10 @@ from hagicode.plugin import (
     hookimpl,
     refuse_flags,
 )
-from hagicode_acp import Ending, Quirks, Tool, handle_question, map_event, over_acp
+from hagicode_acp import Ending, Quirks, Tool, handle_question, over_acp
 from hagicode_codebuddy._access import FOOTPRINT, ROUTING
 from hagicode_codebuddy._ending import corrected_end, was_denied
+from hagicode_codebuddy._mapper import map_event
 from hagicode_codebuddy._offline import offline
 from hagicode_codebuddy._options import CodeBuddyOptions
 from hagicode_codebuddy._rules import asked_by

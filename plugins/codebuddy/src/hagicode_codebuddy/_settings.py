@@ -15,6 +15,7 @@ _LOGIN = (_KEY, _ENDPOINT, "CODEBUDDY_AUTH_TOKEN")
 # A rule also covers the tools that have its name as an alias. A hook could ask too, but would override deny rules.
 _ACTING = ["Bash", "PowerShell", "Edit", "Write", "WebFetch", "WebSearch", "DeferExecuteTool", "mcp__*"]
 _READING = ["Read", "Glob", "Grep"]
+NO_SANDBOX = '--settings={"sandbox":{"enabled":false}}'
 
 
 def loaded_settings(options: CodeBuddyOptions) -> list[Frame]:
@@ -46,7 +47,15 @@ def added_settings(options: CodeBuddyOptions) -> Frame:
         own = as_dict(layers[-1].get("env"))
         login = {name: own.get(name) or _variable(options, name) or "" for name in _LOGIN}
         added["env"] = {**_strongest(layers, "env"), **login, _KEY: options.auth_token or login[_KEY]}
+    if NO_SANDBOX in options.extra_args:
+        added["sandbox"] = {"enabled": False}
     return {**layers[-1], **added} if added else {}
+
+
+def settings_with(variables: dict[str, str], options: CodeBuddyOptions) -> Frame:
+    """The caller's settings, and `variables` in them: there the user's and the checkout's cannot replace these."""
+    layers = loaded_settings(options)
+    return {**layers[-1], "env": {**_strongest(layers, "env"), **variables}}
 
 
 def before_each_command(options: CodeBuddyOptions) -> str:

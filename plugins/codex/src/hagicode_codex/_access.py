@@ -7,9 +7,11 @@ import attrs
 from hagicode import InvalidOption, Unsupported
 from hagicode.plugin import Footprint, Pointing, Route, Routing
 from hagicode_codex._config import nested
-from hagicode_codex._options import CodexOptions
+from hagicode_codex._options import CodexOptions, ConfinedOptions
 
 _ENDPOINT_KEYS = ("model_provider", "model_providers", "openai_base_url")
+_NO_ANALYTICS = ("-c", "analytics.enabled=false")
+_NO_CATALOGS = ("-c", "features.plugins=false", "-c", "features.apps=false")  # It fetches them at each start.
 
 
 def base_url(route: Route) -> str:
@@ -21,19 +23,25 @@ def _point(route: Route, options: CodexOptions, folder: Path) -> Pointing:
     given += [f"{key!r} in `config`" for key in _ENDPOINT_KEYS if key in nested(options.config)]
     if given:
         raise InvalidOption(f"`endpoint` takes the place of {given[0]}; give only one of them.")
-    return Pointing(options={"base_url": base_url(route), "api_key": route.key})
+    args = [*_NO_ANALYTICS, *options.extra_args]
+    return Pointing(options={"base_url": base_url(route), "api_key": route.key, "extra_args": args})
 
 
 def _without_its_sandbox(options: CodexOptions) -> CodexOptions:
     """That cannot start inside another. The policies that count on it give way to the one that asks about all."""
-    if options.sandbox == "read-only" and (options.ask_always or not options.must_ask):
+    if options.sandbox == "read-only" and (
+        options.ask_always or options.approval_policy == "never" or not options.must_ask
+    ):
         raise Unsupported(
             'Codex cannot keep `sandbox` "read-only" when it is confined, and the workspace would be writable. '
             'Leave `sandbox` out, and give rules="read-only".'
         )
-    sandbox = options.sandbox if options.sandbox == "danger-full-access" else None
-    policy = None if options.must_ask else options.approval_policy
-    return attrs.evolve(options, sandbox=sandbox, approval_policy=policy)
+    return attrs.evolve(
+        ConfinedOptions(**attrs.asdict(options, recurse=False)),
+        sandbox=options.sandbox if options.sandbox == "danger-full-access" else None,
+        approval_policy=None if options.must_ask else options.approval_policy,
+        extra_args=[*_NO_ANALYTICS, *_NO_CATALOGS, *options.extra_args],
+    )
 
 
 ROUTING = Routing(("responses",), _point)

@@ -49,3 +49,8 @@ class CodexOptions(Options):
             json.dumps(self.config, allow_nan=False)
         except (TypeError, ValueError) as error:
             raise InvalidOption(f"`config` takes only JSON values: {error}.") from None
+
+
+@attrs.frozen(kw_only=True)
+class ConfinedOptions(CodexOptions):
+    """Those of a Codex that runs inside another sandbox, where its own cannot start."""

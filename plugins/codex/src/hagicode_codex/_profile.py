@@ -33,6 +33,12 @@ def users_profile(config: Table) -> Table:
     return merged({"filesystem": {":root": "read"}} if name.startswith(":") else {}, *chain) if chain else {}
 
 
+def denies_paths(entries: Table) -> bool:
+    return any(
+        denies_paths(value) if isinstance(value, dict) else value in ("deny", "none") for value in entries.values()
+    )
+
+
 def profile_for(sandbox: str, config: Table, *, is_sealed: bool) -> Table:
     """`is_sealed` keeps even an approved command inside."""
     own = users_profile(config)

@@ -7,8 +7,8 @@ from typing import Any
 from hagicode import Unsupported
 from hagicode.plugin import HOST_SERVER, as_dict, as_str
 from hagicode_codex._config import Table, merged, nested
-from hagicode_codex._options import CodexOptions
-from hagicode_codex._profile import PROFILE, profile_for, users_profile
+from hagicode_codex._options import CodexOptions, ConfinedOptions
+from hagicode_codex._profile import PROFILE, denies_paths, profile_for, users_profile
 
 OWN_ENDPOINT = "hagicode"
 _OPENAI_URL = "https://api.openai.com/v1"
@@ -112,6 +112,13 @@ def profile_of(options: CodexOptions, user_config: Table) -> Table | None:
     """`None` where one of Codex's plain sandboxes says it all. Its own CLI resumes only those without a flag."""
     extra = {"sandbox_workspace_write": {"writable_roots": _extra_directories(options)}}
     config = merged(user_config, extra if options.extra_directories else {}, nested(options.config))
+    if isinstance(options, ConfinedOptions):
+        if denies_paths(as_dict(users_profile(config).get("filesystem"))):
+            raise Unsupported(
+                f"Codex's profile {config['default_permissions']!r} denies paths, and only its own sandbox can keep "
+                "that, which cannot start when Codex is confined. Take out `default_permissions`, or `confine`."
+            )
+        return None
     if not is_sealed(options) and not users_profile(config):
         return None
     return profile_for(sandbox_of(options), config, is_sealed=is_sealed(options))

@@ -15,7 +15,12 @@ _DIALECTS: dict[Dialect, dict[str, str]] = {
 }
 
 
-def base_url(route: Route) -> str:
+def route_variables(route: Route) -> dict[str, str]:
+    """Offline, it does not take the user's login to GitHub. It then insists on the URL as a variable."""
+    return {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": _base_url(route)}
+
+
+def _base_url(route: Route) -> str:
     return route.url if route.api == "anthropic" else f"{route.url}/v1"
 
 
@@ -24,8 +29,11 @@ def _point(route: Route, options: CopilotOptions, folder: Path) -> Pointing:
         if getattr(options, name) is not None:
             raise InvalidOption(f"`endpoint` takes the place of `{name}`; give only one of them.")
     # As options they travel on stdin, so commands do not inherit the key.
-    given = {"base_url": base_url(route), "api_key": route.key, **_DIALECTS[route.api]}
-    return Pointing(env=dict.fromkeys(ENDPOINT_VARIABLES), options=given)
+    given = {"base_url": _base_url(route), "api_key": route.key, **_DIALECTS[route.api]}
+    env = {**dict.fromkeys(ENDPOINT_VARIABLES), **route_variables(route)}
+    if options.github_token or "COPILOT_OFFLINE" in options.env:
+        del env["COPILOT_OFFLINE"]
+    return Pointing(env=env, options=given)
 
 
 ROUTING = Routing(tuple(_DIALECTS), _point)

@@ -19,8 +19,7 @@ _TEXTS = {
     "WIRE_MODEL": "wireModel",
 }
 _COUNTS = {"MAX_PROMPT_TOKENS": "maxPromptTokens", "MAX_OUTPUT_TOKENS": "maxOutputTokens"}
-# Without the counts, which describe the model.
-ENDPOINT_VARIABLES = tuple(_PREFIX + name for name in (*_TEXTS, "AZURE_API_VERSION", "HEADERS"))
+ENDPOINT_VARIABLES = tuple(_PREFIX + name for name in (*_TEXTS, *_COUNTS, "AZURE_API_VERSION", "HEADERS"))
 
 
 def model_settings(options: CopilotOptions, env: Mapping[str, str]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hagicode import Question
 from hagicode.plugin import Offline, Route, ToolUse
-from hagicode_copilot._access import base_url
+from hagicode_copilot._access import route_variables
 
 
 def _ask(question: Question) -> ToolUse:
@@ -18,12 +18,7 @@ def _subagent(prompt: str) -> ToolUse:
 def offline(url: str, home: Path) -> Offline:
     route = Route(url, "not-a-key", "chat")
     return Offline(
-        env={
-            "COPILOT_OFFLINE": "true",
-            "COPILOT_MODEL": "scripted",
-            "COPILOT_PROVIDER_BASE_URL": base_url(route),
-            "COPILOT_PROVIDER_API_KEY": route.key,
-        },
+        env={**route_variables(route), "COPILOT_MODEL": "scripted", "COPILOT_PROVIDER_API_KEY": route.key},
         shell=lambda command: ("bash", {"command": command, "description": "Run a command"}),
         write=lambda path, content: ("create", {"path": path, "file_text": content}),
         read=lambda path: ("view", {"path": path}),
