@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 from hagicode import Question
-from hagicode.plugin import Frame, Offline, ToolUse
+from hagicode.plugin import Frame, Offline, Route, ToolUse
+from hagicode_omp._access import LOCAL_SERVERS, NO_CLOUD_LOGIN
 from hagicode_omp._helper import mcp_prefix
+from hagicode_pi import model_provider_for
 
 
 def _ask(question: Question) -> ToolUse:
@@ -19,17 +21,17 @@ def offline(model_url: str, home: Path) -> Offline:
         {"id": name, "reasoning": True, "input": ["text", "image"]} for name in ("scripted", "other")
     ]
     models[0]["cost"] = {"input": 3, "output": 15, "cacheRead": 0, "cacheWrite": 0}  # The other has no prices.
-    provider = {"baseUrl": f"{model_url}/v1", "apiKey": "not-a-key", "api": "openai-completions", "models": models}
+    provider = {**model_provider_for(Route(model_url, "not-a-key", "chat")), "models": models}
     settings = {
         "modelRoles": {"default": "scripted/scripted"},
-        "disabledProviders": ["ollama", "llama.cpp", "lm-studio"],  # OMP would look for their servers.
+        "disabledProviders": LOCAL_SERVERS,
         "startup": {"checkUpdate": False, "setupWizard": False},
         "marketplace": {"autoUpdate": "off"},
         "edit": {"mode": "replace"},  # The default dialect needs a hash from the latest read, which no script has.
         "retry": {"maxRetries": 1, "baseDelayMs": 50},
     }
     return Offline(
-        env={"AWS_EC2_METADATA_DISABLED": "true"},
+        env=NO_CLOUD_LOGIN,
         files={  # JSON is YAML.
             ".omp/agent/models.yml": json.dumps({"providers": {"scripted": provider}}),
             ".omp/agent/config.yml": json.dumps(settings),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl
+from hagicode_omp._access import FOOTPRINT, ROUTING
 from hagicode_omp._driver import OmpDriver
 from hagicode_omp._helper import helper_command
 from hagicode_omp._mapper import OmpMapper
@@ -79,6 +80,8 @@ def describe_provider() -> Provider:
         unasked={"other": "what the code of an approved `eval` does without calling a tool"},
         driver=OmpDriver,
         state=OmpMapper,
+        routing=ROUTING,
+        footprint=FOOTPRINT,
         offline=offline,
     )
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import secrets
 import socket
 from collections.abc import Mapping
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from hagicode import InvalidOption, Unsupported
 from hagicode.plugin import Command, parse_frame, refuse_flags
-from hagicode_opencode._guard import guard
+from hagicode_opencode._guard import given_environment, guard
 from hagicode_opencode._options import OpenCodeOptions
 from hagicode_opencode._rules import subagent_gates
 
@@ -46,8 +45,7 @@ def check_attachable(options: OpenCodeOptions) -> None:
 
 def serve_command(options: OpenCodeOptions, scratch: Path) -> Command:
     refuse_flags(options.extra_args, _REFUSED_FLAGS)
-    inherited = {**(os.environ if options.inherit_env else {}), **options.env}
-    given = {name: value for name, value in inherited.items() if value is not None}
+    given = given_environment(options)
     plugin = guard(options, given, scratch, PASSWORD)
     env: dict[str, str | None] = {
         **plugin.env,

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 from hagicode import Question
-from hagicode.plugin import Offline, ToolUse
+from hagicode.plugin import Offline, Route, ToolUse
+from hagicode_opencode._access import NO_DOWNLOADS, PROVIDER, SEES_IMAGES, provider_for
 
 _LOCK = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
 
@@ -16,18 +17,16 @@ def _ask(question: Question) -> ToolUse:
 
 
 def offline(model_url: str, home: Path) -> Offline:
-    model = {
-        "modalities": {"input": ["text", "image"], "output": ["text"]},
-        "limit": {"context": 10**7, "output": 8192},
+    model = {**SEES_IMAGES, "limit": {"context": 10**7, "output": 8192}}
+    provider = provider_for(Route(model_url, "not-a-key", "chat"), {"scripted": model, "other": model})
+    config = {
+        "$schema": "https://opencode.ai/config.json",  # Or 1.x writes it into the file.
+        "model": "offline/scripted",
+        "enabled_providers": ["offline", PROVIDER],
+        "provider": {"offline": provider},
     }
-    provider = {
-        "npm": "@ai-sdk/openai-compatible",
-        "models": {"scripted": model, "other": model},
-        "options": {"baseURL": f"{model_url}/v1", "apiKey": "not-a-key"},
-    }
-    config = {"model": "offline/scripted", "enabled_providers": ["offline"], "provider": {"offline": provider}}
     return Offline(
-        env={f"OPENCODE_DISABLE_{name}": "1" for name in ("MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD")},
+        env=NO_DOWNLOADS,
         files={
             ".config/opencode/opencode.json": json.dumps(config),
             # Without these two, 1.x tries to download its plugin library at every start.

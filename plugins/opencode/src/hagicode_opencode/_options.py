@@ -32,7 +32,8 @@ class OpenCodeOptions(Options):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        if self.model is not None and not re.fullmatch(r"[^/]+/.+", self.model):
+        is_any_name = "endpoint" in self.plugin_options
+        if self.model is not None and not is_any_name and not re.fullmatch(r"[^/]+/.+", self.model):
             raise InvalidOption(f"`model` is {self.model!r}; give provider/model, as `opencode models` lists them.")
         if self.variant and not self.model:
             raise InvalidOption("`variant` belongs to a model, so give `model` too.")

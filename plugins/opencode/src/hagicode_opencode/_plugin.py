@@ -5,6 +5,7 @@ from pathlib import Path
 from hagicode import Allow
 from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl
 from hagicode_opencode import _v1_mapper, _v1_requests, _v2_mapper, _v2_requests
+from hagicode_opencode._access import FOOTPRINT, ROUTING
 from hagicode_opencode._asking import marked
 from hagicode_opencode._command import check_attachable, serve_command
 from hagicode_opencode._driver import OpenCodeDriver
@@ -67,6 +68,8 @@ def describe_provider() -> Provider:
         framing="text",
         driver=OpenCodeDriver,
         state=State,
+        routing=ROUTING,
+        footprint=FOOTPRINT,
         offline=offline,
         upgrade_recording=upgrade_recording,
     )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from hagicode_pi._extension import Extension
 from hagicode_pi._options import CODING_TOOLS, READ_ONLY_TOOLS, PiOptions
 from hagicode_pi._rpc.driver import RpcDriver
+from hagicode_pi._rpc.endpoint import model_provider_for
 from hagicode_pi._rpc.mapper import RpcMapper
 from hagicode_pi._rpc.options import RpcOptions
 
@@ -40,6 +41,7 @@ __all__ = [
     "SessionInfo",
     "Skill",
     "list_sessions",
+    "model_provider_for",
 ]
 
 # Loaded on first use, so that whoever only runs the provider does not pay for the SDK.

@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 from hagicode import Question
-from hagicode.plugin import Frame, Offline, ToolUse
+from hagicode.plugin import Frame, Offline, Route, ToolUse
+from hagicode_pi._access import QUIET
 from hagicode_pi._bridge import QUESTION_TOOL
+from hagicode_pi._rpc.endpoint import model_provider_for
 
 
 def _ask(question: Question) -> ToolUse:
@@ -19,10 +21,10 @@ def offline(model_url: str, home: Path) -> Offline:
         {"id": name, "reasoning": True, "input": ["text", "image"]} for name in ("scripted", "other")
     ]
     models[0]["cost"] = {"input": 3, "output": 15, "cacheRead": 0, "cacheWrite": 0}  # The other has no prices.
-    provider = {"baseUrl": f"{model_url}/v1", "apiKey": "not-a-key", "api": "openai-completions", "models": models}
+    provider = {**model_provider_for(Route(model_url, "not-a-key", "chat")), "models": models}
     settings = {"defaultProvider": "scripted", "defaultModel": "scripted", "retry": {"baseDelayMs": 50}}
     return Offline(
-        env={"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"},
+        env=QUIET,
         files={
             ".pi/agent/models.json": json.dumps({"providers": {"scripted": provider}}),
             ".pi/agent/settings.json": json.dumps(settings),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, as_str, hookimpl
+from hagicode_pi._access import FOOTPRINT, ROUTING
 from hagicode_pi._bridge import QUESTION_TOOL, SPARE_PREFIX, bridge_source, entries_of
 from hagicode_pi._driver import PiDriver
 from hagicode_pi._extension import Entry
@@ -59,6 +60,8 @@ def describe_provider() -> Provider:
         maps_stderr=True,
         driver=PiDriver,
         state=PiMapper,
+        routing=ROUTING,
+        footprint=FOOTPRINT,
         offline=offline,
     )
 

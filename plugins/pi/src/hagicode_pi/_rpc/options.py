@@ -57,6 +57,19 @@ class RpcOptions(Options):
     def _absolute(self, path: str | Path | None) -> str | None:
         return None if path is None else str(self.workdir / Path(path).expanduser())
 
+    def model_at_endpoint(self) -> str:
+        """`model`, for a session with an endpoint. It refuses the options that would choose another."""
+        for name in ("model_provider", "scoped_models"):
+            if getattr(self, name):
+                raise InvalidOption(f"`endpoint` takes the place of `{name}`; give only one of them.")
+        flags = ("--provider", "--model", "--models")
+        refuse_flags(self.extra_args, dict.fromkeys(flags, "with `endpoint`, only `model` chooses the model"))
+        if self.model is None:
+            raise InvalidOption(
+                f"{self.provider} has no default model at an `endpoint`. Give `model`, as the endpoint names it."
+            )
+        return self.model
+
     def shared_command(self, scratch: Path) -> Command:
         """The arguments, variables and files for what every fork spells alike."""
         # By file: as an argument, a prompt could be too long, or be taken for a path.
