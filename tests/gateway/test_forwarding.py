@@ -120,8 +120,9 @@ async def test_requests_that_cannot_be_read_are_refused(stand_in, upstream):
         assert await stand_in.raw(b"\x16\x03\x01 no HTTP\r\n\r\n") == b""
         upgrade = await client.get("/v1/responses", headers={"connection": "Upgrade", "upgrade": "websocket"})
         assert upgrade.status_code == 426 and upstream.requests == []
-        assert await status(gzip.compress(b'{"input": "x"}'), content_encoding="gzip") == 200
-    assert upstream.requests[0].body == b'{"input": "x"}' and "content-encoding" not in upstream.requests[0].headers
+        clipped = rb'{"input": "half of an emoji: \ud83d"}'
+        assert await status(gzip.compress(clipped), content_encoding="gzip") == 200
+    assert upstream.requests[0].body == clipped and "content-encoding" not in upstream.requests[0].headers
 
 
 async def test_a_redirect_is_neither_followed_nor_handed_on(stand_in, upstream, new_upstream):

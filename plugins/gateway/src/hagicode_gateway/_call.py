@@ -3,6 +3,8 @@
 import json
 import re
 
+import msgspec
+
 from hagicode import Usage
 from hagicode.plugin import Dialect, Frame, as_dict, as_dicts, as_list, as_str, parse_frame, text_of
 from hagicode_gateway._dialects import READERS, Reply
@@ -20,7 +22,7 @@ class Call:
     """`thread` is the same for the calls of one agent, and `None` for a side job without tools, such as a title."""
 
     def __init__(self, dialect: Dialect, body: bytes, model: str | None) -> None:
-        request = parse_frame(body.decode(errors="replace"))
+        request = _decoded(body)
         if not isinstance(request, dict):
             raise Refusal(400, "The body of a model call must be a JSON object.")
         if request.get("background"):
@@ -59,7 +61,7 @@ class Call:
         rest = bytes(self._unread)
         self._unread.clear()
         if self._is_whole:
-            document = parse_frame(rest.decode(errors="replace"))
+            document = _decoded(rest)
             for frame in as_dicts(document) or [as_dict(document)]:  # Without `alt=sse`, Gemini streams a list.
                 self._read(self.reply, frame)
         else:
@@ -82,11 +84,19 @@ class Call:
 
     def _take_event(self, event: bytes) -> bytes:
         lines = [line[5:] for line in event.lstrip(_BEFORE_CONTENT).splitlines() if line.startswith(b"data:")]
-        if not (frame := as_dict(parse_frame(b"\n".join(lines).decode(errors="replace")))):
+        if not (frame := as_dict(_decoded(b"\n".join(lines)))):
             return event
         self._events += 1
         self._read(self.reply, frame)
         return b"" if frame.get("usage") and not frame.get("choices") else event
+
+
+def _decoded(data: bytes) -> object:
+    """msgspec is several times as fast, but refuses the lone surrogates that CLIs leave when they clip a text."""
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, RecursionError):
+        return parse_frame(data.decode(errors="replace"))
 
 
 def _thread_of(request: Frame) -> int | None:

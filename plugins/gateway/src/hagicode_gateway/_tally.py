@@ -9,9 +9,12 @@ from hagicode_gateway import _prices
 from hagicode_gateway._call import Call
 from hagicode_gateway._dialects import Reply
 
+_NOTHING = Usage()
+
 
 def tokens_of(usage: Usage) -> int:
-    return sum(filter(None, attrs.astuple(attrs.evolve(usage, cost=None))))
+    counts = usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens
+    return sum(filter(None, counts))
 
 
 class Tally:
@@ -24,7 +27,7 @@ class Tally:
 
     def update(self, call: Call) -> bool:
         """Says whether the endpoint has counted anything new."""
-        if call.reply.usage == self._open.get(call, Usage()):
+        if call.reply.usage == self._open.get(call, _NOTHING):
             return False
         self._open[call] = call.reply.usage
         return True
