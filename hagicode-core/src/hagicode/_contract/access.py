@@ -36,10 +36,13 @@ class Routing(Value):
     """The dialects that a CLI speaks, its default first, and how it is pointed at an endpoint.
 
     `point` gets the session's options, whose `model` is the endpoint's own name, and the folder for its `files`.
+    The options that an endpoint `replaces` are refused beside one, and so is a missing `model` if it `needs_model`.
     """
 
     dialects: Sequence[Dialect]
     point: Callable[[Route, Any, Path], Pointing]
+    replaces: Sequence[str] = field(default=(), kw_only=True)
+    needs_model: bool = field(default=False, kw_only=True)
 
 
 @attrs.frozen(kw_only=True, eq=False, repr=False)

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from hagicode import Options, Provider, Unsupported
+from hagicode import InvalidOption, Options, Provider, Unsupported
 from hagicode.plugin import Capability, Command, Launcher, PluginOption, Preparer, RunningTurn, TurnControl, hookimpl
 from hagicode_gateway import _prices
 from hagicode_gateway._endpoint import Endpoint, endpoint_of
@@ -38,6 +38,11 @@ def _with_endpoint(provider: Provider, options: Options) -> Options:
             f"{provider.name} does not support an `endpoint` whose api is {endpoint.api}, "
             f"and the gateway does not translate. It speaks: {', '.join(dialects)}."
         )
+    for name in provider.routing.replaces:
+        if getattr(options, name) is not None:
+            raise InvalidOption(f"`endpoint` takes the place of `{name}`; give only one of them.")
+    if provider.routing.needs_model and options.model is None:
+        raise InvalidOption(f"{provider.name} has no default model for an `endpoint`. Give its own name as `model`.")
     if limit_of(options, "cost") is not None and options.model and not _prices.has_price(endpoint.url, options.model):
         raise Unsupported(f"This `endpoint` cannot keep a budget of `cost`. {no_price(options.model)}.")
     endpoint = attrs.evolve(endpoint, api=endpoint.api or dialects[0])
