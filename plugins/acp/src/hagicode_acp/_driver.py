@@ -28,6 +28,7 @@ _SECRET_NAME = re.compile(r"key|token|secret|passw|credential|authorization|cook
 
 class AcpDriver(Driver[AcpOptions, State]):
     _abilities: Frame
+    _place: Frame
     _session: Frame
     _rested_at = -math.inf
 
@@ -39,7 +40,7 @@ class AcpDriver(Driver[AcpOptions, State]):
         if self.options.auth_method is not None:
             await self._log_in(self.options.auth_method, as_dicts(hello.get("authMethods")))
         servers = [self._describe(name, server) for name, server in self.state.quirks.settings().mcp_servers.items()]
-        place = {"cwd": str(self.options.workdir), "mcpServers": servers}
+        self._place = place = {"cwd": str(self.options.workdir), "mcpServers": servers}
         await (self._resume(self.options.resume, place) if self.options.resume else self._begin(place))
         notices = check_mode(self.state)
         await self._apply_settings(again=False)
@@ -130,6 +131,8 @@ class AcpDriver(Driver[AcpOptions, State]):
             await self._call(method, {"sessionId": self.state.session_id, **params})
             if method == "session/set_model":  # A running total starts again with the model.
                 self.state.tokens_so_far = {}
+                if self.state.quirks.model_drops_servers and self._place["mcpServers"]:
+                    await self._call("session/load", {"sessionId": self.state.session_id, **self._place})
 
 
 def _pairs(values: Mapping[str, str]) -> list[Frame]:

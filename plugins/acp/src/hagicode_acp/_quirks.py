@@ -90,6 +90,9 @@ class Quirks(Generic[OptionsT]):
     loads_new_ids: bool = False
     """Whether `session/load` begins a conversation under an unknown id. It then carries `session_id`."""
 
+    model_drops_servers: bool = False
+    """Whether `session/set_model` makes the agent forget its MCP servers. The session is then loaded once more."""
+
     login_method: str = "authenticate"
     """The call that carries `auth_method`."""
 

@@ -1,6 +1,7 @@
 from pathlib import Path
 
-from hagicode.plugin import Offline
+from hagicode.plugin import Offline, Route
+from hagicode_deepagents._access import QUIET, route_variables
 
 _CONFIG = """\
 [models]
@@ -11,13 +12,7 @@ providers.openai.models = ["scripted", "other"]
 
 def offline(url: str, home: Path) -> Offline:
     return Offline(
-        env={
-            "OPENAI_API_KEY": "not-a-key",
-            "OPENAI_BASE_URL": f"{url}/v1",
-            "DEEPAGENTS_CODE_OFFLINE": "1",
-            "DEEPAGENTS_CODE_NO_UPDATE_CHECK": "1",
-            "DEEPAGENTS_CODE_PRICES_AUTO_UPDATE": "0",
-        },
+        env=route_variables(Route(url, "not-a-key", "responses")) | QUIET,
         files={".deepagents/config.toml": _CONFIG},
         other_model="openai:other",
         shell=lambda command: ("execute", {"command": command}),

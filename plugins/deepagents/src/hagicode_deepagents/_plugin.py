@@ -18,6 +18,7 @@ from hagicode.plugin import (
     refuse_flags,
 )
 from hagicode_acp import AcpOptions, Ending, Quirks, Tool, handle_question, map_event, over_acp
+from hagicode_deepagents._access import FOOTPRINT, ROUTING
 from hagicode_deepagents._ending import HeldEnding
 from hagicode_deepagents._offline import offline
 from hagicode_deepagents._options import DeepAgentsOptions
@@ -90,6 +91,8 @@ def describe_provider() -> Provider:
             "other": "tools for its goals and its own conversation",
         },
         never_asks=["read", "mcp"],
+        routing=ROUTING,
+        footprint=FOOTPRINT,
         offline=offline,
     )
     return over_acp(provider, DeepAgents)

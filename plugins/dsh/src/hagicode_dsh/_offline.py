@@ -1,6 +1,7 @@
 from pathlib import Path
 
-from hagicode.plugin import Offline
+from hagicode.plugin import Offline, Route
+from hagicode_dsh._access import route_variables
 
 # What a model adds to make Dsh ask, once the read-only sandbox has refused a call. Under "allow" it does no harm.
 _TO_WRITE = {"sandbox_permissions": "danger-full-access", "justification": "The task needs it."}
@@ -8,7 +9,7 @@ _TO_WRITE = {"sandbox_permissions": "danger-full-access", "justification": "The 
 
 def offline(url: str, home: Path) -> Offline:
     return Offline(
-        env={"DSH_HOME": str(home / ".dsh"), "DEEPSEEK_BASE_URL": url, "DEEPSEEK_API_KEY": "not-a-key"},
+        env={"DSH_HOME": str(home / ".dsh"), **route_variables(Route(url, "not-a-key", "anthropic"))},
         other_model="deepseek-v4-pro",
         shell=lambda command: ("bash", {"command": command, "description": "Run it", **_TO_WRITE}),
         write=lambda path, content: ("write", {"file_path": path, "content": content, **_TO_WRITE}),

@@ -27,6 +27,7 @@ from hagicode.plugin import (
     hookimpl,
 )
 from hagicode_acp import AcpOptions, Ending, Quirks, Tool, map_event, over_acp
+from hagicode_dsh._access import FOOTPRINT, ROUTING
 from hagicode_dsh._background import BackgroundWork
 from hagicode_dsh._gate import GATE_FILE, Reports, gate_source
 from hagicode_dsh._offline import offline
@@ -114,6 +115,8 @@ def describe_provider() -> Provider:
         install=Install("pypi", ["deepseek-harness-runtime-bin==0.2.1rc2"], "0.2.1-rc.2", needs=["bwrap"]),
         settings_paths=[".dsh", ".env"],
         unasked={},
+        routing=ROUTING,
+        footprint=FOOTPRINT,
         offline=offline,
         upgrade_recording=upgrade_recording,
     )

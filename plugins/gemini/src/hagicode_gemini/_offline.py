@@ -1,7 +1,8 @@
 import json
 from pathlib import Path
 
-from hagicode.plugin import Offline
+from hagicode.plugin import Offline, Route
+from hagicode_gemini._access import route_variables
 
 _SETTINGS = {
     "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -12,7 +13,7 @@ _SETTINGS = {
 
 def offline(url: str, home: Path) -> Offline:
     return Offline(
-        env={"GEMINI_API_KEY": "not-a-key", "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_MODEL": "gemini-2.5-pro"},
+        env={**route_variables(Route(url, "not-a-key", "gemini")), "GEMINI_MODEL": "gemini-2.5-pro"},
         files={".gemini/settings.json": json.dumps(_SETTINGS)},
         other_model="gemini-3.8-flash",
         shell=lambda command: ("run_shell_command", {"command": command}),

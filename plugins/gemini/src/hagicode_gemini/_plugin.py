@@ -6,6 +6,7 @@ from pathlib import Path
 from hagicode import Unsupported
 from hagicode.plugin import Command, Install, Provider, hookimpl, refuse_flags
 from hagicode_acp import handle_question, map_event, over_acp
+from hagicode_gemini._access import ENDPOINT, FOOTPRINT, KEY, LOGINS_BY_KEY, ROUTING
 from hagicode_gemini._offline import offline
 from hagicode_gemini._options import GeminiOptions
 from hagicode_gemini._policy import FOLDER, policy_files
@@ -16,8 +17,6 @@ from hagicode_gemini._user_rules import UserRules
 __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 
 _DEBUG_LOG = "GEMINI_DEBUG_LOG_FILE"
-_ENDPOINT = "GOOGLE_GEMINI_BASE_URL"
-_LOGINS_BY_KEY = ("gemini-api-key", "gateway")
 
 
 @hookimpl
@@ -47,6 +46,8 @@ def describe_provider() -> Provider:
         },
         settings_paths=[".gemini", ".env"],
         maps_stderr=True,
+        routing=ROUTING,
+        footprint=FOOTPRINT,
         offline=offline,
     )
     return over_acp(provider, Gemini)
@@ -56,13 +57,13 @@ def _key_variables(options: GeminiOptions, settings: Settings) -> dict[str, str]
     if not options.auth_token:
         return {}
     login = settings.get("security.auth.selectedType")
-    if login and login not in _LOGINS_BY_KEY and not options.auth_method:
+    if login and login not in LOGINS_BY_KEY and not options.auth_method:
         raise Unsupported(
             f"Gemini's settings choose the login {login!r}, which it would use in place of `auth_token`. Set "
             "GEMINI_CLI_HOME in `env` to another folder, or pass auth_method='gemini-api-key' to replace that login."
         )
     # A variable that is set, even to nothing, is not taken from a `.env` file.
-    return {"GEMINI_API_KEY": options.auth_token, _ENDPOINT: settings.env.get(_ENDPOINT, "")}
+    return {KEY: options.auth_token, ENDPOINT: settings.env.get(ENDPOINT, "")}
 
 
 @hookimpl

@@ -51,6 +51,10 @@ class Settings:
     def get(self, name: str) -> Any:
         return next(reversed(self._values(name)), None)
 
+    def get_above_the_user(self, name: str) -> Any:
+        """What the system's or a trusted checkout's settings say, which beat the user's."""
+        return _value_in(self._layers[-1], name) or self.get_of_the_checkout(name)
+
     def get_of_the_checkout(self, name: str) -> Any:
         """None in a folder that Gemini does not trust."""
         return _value_in(self._of_the_checkout, name)

@@ -1,11 +1,12 @@
 import json
 from pathlib import Path
 
-from hagicode.plugin import Offline
+from hagicode.plugin import Offline, Route
+from hagicode_hermes._access import reach
 
 
 def offline(url: str, home: Path) -> Offline:
-    endpoint = {"provider": "custom", "base_url": f"{url}/v1", "api_key": "not-a-key"}
+    endpoint = {"provider": "custom", **reach(Route(url, "not-a-key", "chat"))}
     config = {
         "model": {**endpoint, "default": "scripted", "context_length": 200_000, "supports_vision": True},
         "security": {"allow_lazy_installs": False},

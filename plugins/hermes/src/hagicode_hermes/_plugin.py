@@ -17,9 +17,10 @@ from hagicode.plugin import (
     hookimpl,
 )
 from hagicode_acp import Ending, Quirks, Tool, handle_question, map_event, over_acp
-from hagicode_hermes._approvals import asking_setup
+from hagicode_hermes._access import FOOTPRINT, ROUTED, ROUTING
 from hagicode_hermes._ending import by_the_frames, by_the_log, may_be_failure
 from hagicode_hermes._log import TurnLog
+from hagicode_hermes._managed import asking_setup
 from hagicode_hermes._offline import offline
 from hagicode_hermes._options import HermesOptions
 from hagicode_hermes._tools import corrected_tool
@@ -42,6 +43,8 @@ class Hermes(Quirks[HermesOptions]):
 
     def __init__(self, options: HermesOptions) -> None:
         super().__init__(options)
+        # So it does with any model, but recordings without an endpoint hold no second load.
+        self.model_drops_servers = (options.model or "").startswith(f"{ROUTED}:")
         self._log = TurnLog()
         self._ending: Ending | None = None
         self._held_end: End | None = None
@@ -127,6 +130,8 @@ def describe_provider() -> Provider:
         never_asks=["run", "read", "fetch", "mcp"],
         idle_seconds=24 * 60 * 60,
         maps_stderr=True,
+        routing=ROUTING,
+        footprint=FOOTPRINT,
         offline=offline,
     )
     return over_acp(provider, Hermes)

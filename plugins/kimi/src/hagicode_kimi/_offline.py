@@ -1,15 +1,16 @@
 from pathlib import Path
 
 from hagicode import Question
-from hagicode.plugin import Offline, ToolUse
+from hagicode.plugin import Offline, Route, ToolUse
+from hagicode_kimi._access import provider_for
 
 _CONFIG = """\
 default_model = "scripted"
 
 [providers.offline]
-type = "openai"
-base_url = "{url}/v1"
-api_key = "not-a-key"
+type = "{}"
+base_url = "{}"
+api_key = "{}"
 """
 _MODEL = """
 [models.{0}]
@@ -27,9 +28,10 @@ def _ask(question: Question) -> ToolUse:
 
 
 def offline(url: str, home: Path) -> Offline:
+    config = _CONFIG.format(*provider_for(Route(url, "not-a-key", "chat")))
     return Offline(
         env={"KIMI_DISABLE_TELEMETRY": "1", "KIMI_CODE_NO_AUTO_UPDATE": "1", "KIMI_LOOP_MAX_ATTEMPTS_PER_STEP": "2"},
-        files={".kimi-code/config.toml": _CONFIG.format(url=url) + _MODEL.format("scripted") + _MODEL.format("other")},
+        files={".kimi-code/config.toml": config + _MODEL.format("scripted") + _MODEL.format("other")},
         shell=lambda command: ("Bash", {"command": command}),
         read=lambda path: ("Read", {"path": path}),
         edit=lambda path, old, new: ("Edit", {"path": path, "old_string": old, "new_string": new}),

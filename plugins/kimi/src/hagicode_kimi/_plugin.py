@@ -4,6 +4,7 @@ from contextlib import AbstractAsyncContextManager
 
 from hagicode.plugin import Command, Install, Provider, hookimpl
 from hagicode_acp import handle_question, map_event, over_acp
+from hagicode_kimi._access import FOOTPRINT, ROUTING
 from hagicode_kimi._checkout import limit_on_edits, refusing_a_repository
 from hagicode_kimi._mode import upgrade_recording
 from hagicode_kimi._offline import offline
@@ -42,6 +43,8 @@ def describe_provider() -> Provider:
         never_asks=["read", "fetch"],
         upgrade_recording=upgrade_recording,
         settings_paths=[".kimi-code", ".mcp.json"],
+        routing=ROUTING,
+        footprint=FOOTPRINT,
         offline=offline,
     )
     return over_acp(provider, Kimi)

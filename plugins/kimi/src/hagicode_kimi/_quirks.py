@@ -54,7 +54,7 @@ class Kimi(Quirks[KimiOptions]):
     def __init__(self, options: KimiOptions) -> None:
         super().__init__(options)
         env = resolve_environment(options.env, inherit=options.inherit_env)
-        self._rules = UserRules(env, options.workdir)
+        self._rules = UserRules(env, options)
         self._warnings = list(filter(None, [self._rules.warning, *checkout_warnings(options, env)]))
         self._opened: Reply | None = None  # The driver gets it once the mode is what Kimi says.
         self._journal = Journal()

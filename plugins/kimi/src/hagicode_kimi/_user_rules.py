@@ -1,16 +1,16 @@
 """The permission rules in the user's `config.toml`. Kimi 2.1 reads them, and then applies none."""
 
 import os
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import attrs
 
+from hagicode import Options
 from hagicode.plugin import Frame, as_dict, as_dicts, as_str
 from hagicode_acp import Tool
 from hagicode_kimi._calls import command_as_far_as_told
-from hagicode_kimi._home import kimi_home, users_home
+from hagicode_kimi._home import read_config, users_home
 
 _PARTLY_KEPT = (
     "Kimi does not apply your own rules in its config.toml. They are kept for the calls that it asks about, "
@@ -27,12 +27,12 @@ class _Rule:
 
 
 class UserRules:
-    def __init__(self, env: Mapping[str, str], folder: Path) -> None:
-        self._folder, self._home = folder, users_home(env)
+    def __init__(self, env: Mapping[str, str], options: Options) -> None:
+        self._folder, self._home = options.workdir, users_home(env)
         self._rules: list[_Rule] = []
         self.warning: str | None = None
         try:
-            config = tomllib.loads((kimi_home(env, folder) / "config.toml").read_text(encoding="utf-8-sig"))
+            config = read_config(env, options)
         except FileNotFoundError:
             return
         except (OSError, ValueError) as error:
