@@ -67,9 +67,9 @@ def _point(route: Route, options: DeepAgentsOptions, folder: Path) -> Pointing:
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), inherited]))
     model = options.model and f"{vendor.name}:{options.model}"
     args = [f"--model={model}"] if model else []
-    if route.api == "chat":
+    if vendor is _OPENAI:
         refuse_flags(options.extra_args, {"--model-params": "it chooses the api of `endpoint`"})
-        args.append(f"--model-params={json.dumps({'use_responses_api': False})}")
+        args.append(f"--model-params={json.dumps({'use_responses_api': route.api == 'responses'})}")
     changes = {"model": model, "extra_args": [*args, *options.extra_args]}
     return Pointing(env=env, files={"sitecustomize.py": _AT_THE_START}, options=changes)
 

@@ -12,7 +12,7 @@ from hagicode_gateway._server import Refusal
 
 _VERSION = r"/v\d+(?:(?:alpha|beta)\d*)?"
 _NAME = r"[A-Za-z0-9][\w.@-]*"
-_MODEL = f"{_NAME}(?:/{_NAME})*"
+_MODEL = rf"{_NAME}(?:[/:]{_NAME})*"  # As a router names it: vendor/model:tier.
 _OF_ANY: dict[str, Dialect | None] = {"GET /models": None, f"GET /models/{_NAME}": None}
 _OF_OPENAI: dict[str, Dialect | None] = {
     "POST /chat/completions": "chat",

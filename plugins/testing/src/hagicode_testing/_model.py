@@ -116,7 +116,7 @@ class _Handler(BaseHTTPRequestHandler):
             messages = tuple(dialect.messages(body))
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             return self._send_error(400, f"The scripted model cannot read this request: {error!r}")
-        named_in_path = re.search(r"/models/([^/:]+):", path)
+        named_in_path = re.search(r"/models/(.+):", path)
         name = named_in_path[1] if named_in_path else body.get("model", "scripted")
         headers = {key.lower(): value for key, value in self.headers.items()}
         self.server.model.requests.append(ModelRequest(name, messages, body, headers, path=path))
