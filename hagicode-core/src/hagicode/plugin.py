@@ -6,16 +6,17 @@ from hagicode._contract.catalog import Catalog
 from hagicode._contract.changes import change_by_patching, change_by_replacing, change_by_writing
 from hagicode._contract.driver import Driver, Failure, ProcessExited, Relaunch
 from hagicode._contract.extras import HOST_SERVER, HostTool, Launch, OutputType, Tap
-from hagicode._contract.guarded import guarded_name
+from hagicode._contract.guarded import guarded_name, guarded_names
 from hagicode._contract.hooks import hookimpl
 from hagicode._contract.mcp_names import mcp_origin
 from hagicode._contract.provider import Action, Capability, Command, Install, Offline, Provider, ToolUse
-from hagicode._contract.seams import Launcher, PluginOption, Preparer, RunningTurn, Spawn, TurnControl, Verdict
+from hagicode._contract.seams import PluginOption, Preparer, RunningTurn, TurnControl, Verdict
 from hagicode._contract.signals import Alarm, End, KeepAnswer, NextMessage, Preview, RestartMessage, Send, Withdraw
 from hagicode._contract.wire import Mapped, Task, Wire
 from hagicode._entry_points import find_entry_points
 from hagicode._events import Request, ToolKind
 from hagicode._option_fields import option, refuse_flags
+from hagicode._process.launcher import Launcher, Spawn
 from hagicode._prompt import Image, Prompt, load_image
 from hagicode._registry import load_provider, plugin_options
 from hagicode._results import ErrorKind, StopReason
@@ -102,6 +103,7 @@ __all__ = [
     "choices_of",
     "find_entry_points",
     "guarded_name",
+    "guarded_names",
     "hookimpl",
     "kind_of_status",
     "load_image",

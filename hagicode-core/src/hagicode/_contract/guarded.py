@@ -23,12 +23,17 @@ _LANGUAGE_SERVERS = [f"{name}.{form}" for name in ("lsp", ".lsp", "dap", ".dap")
 _NAMES = (*" ".join([_GIT, _SHELLS, _EDITORS, _CI, _AGENTS]).split(), *_LANGUAGE_SERVERS)
 
 
+def guarded_names(provider: Provider | None = None) -> tuple[str, ...]:
+    """Every such name, with the provider's own. Some have a folder in them, as `.github/workflows` has."""
+    return tuple(dict.fromkeys((*_NAMES, *(provider.settings_paths if provider else ()))))
+
+
 def guarded_name(provider: Provider, folder: Path, path: str) -> str | None:
     """The name, such as `.husky`, by which `path` is a file that runs code later. `folder` has no links.
 
     It counts at any depth and in any letter case, as the path is written and after links are resolved.
     """
-    names = (*_NAMES, *provider.settings_paths)
+    names = guarded_names(provider)
     written = folder / os.path.expanduser(path)
     target = Path(os.path.realpath(written))
     for form in (Path(os.path.normpath(written)), target):

@@ -16,11 +16,12 @@ import pluggy
 from hagicode._answers import Answer
 from hagicode._contract.extras import HostTool, Launch, OutputType, Tap
 from hagicode._contract.provider import Command, Provider
-from hagicode._contract.seams import Launcher, PluginOption, Preparer, RunningTurn, TurnControl, Verdict
+from hagicode._contract.seams import PluginOption, Preparer, RunningTurn, TurnControl, Verdict
 from hagicode._contract.wire import Mapped
 from hagicode._events import Event, PermissionRequest, Request
 from hagicode._listings import ModelInfo
 from hagicode._options import McpServer, Options
+from hagicode._process.launcher import Launcher
 from hagicode._wire.values import Frame
 
 hookspec = pluggy.HookspecMarker("hagicode")

@@ -1,6 +1,6 @@
 """What lets a cross-cutting plugin take options, wait, refuse or stop a turn."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -32,24 +32,6 @@ class PluginOption(Value):
     grants: Sequence[Capability] = attrs.field(default=(), kw_only=True)
     adjust: Callable[[Provider, Options], Options] | None = attrs.field(default=None, kw_only=True)
 
-
-@attrs.frozen(kw_only=True, eq=False, repr=False)
-class Spawn(Value):
-    """A process about to start, with its whole environment.
-
-    It listens on the loopback ports `ports_in`, for the host, and must reach the host's `ports_out`.
-    """
-
-    argv: Sequence[str] = attrs.field(repr=False)
-    env: Mapping[str, str] = attrs.field(repr=False)
-    cwd: Path
-    scratch: Path
-    ports_in: Sequence[int] = ()
-    ports_out: Sequence[int] = ()
-
-
-Launcher = Callable[[Spawn], AbstractAsyncContextManager[Spawn]]
-"""Gives what to start in the place of a `Spawn`, and is left once that process is gone."""
 
 Preparer = Callable[[Options, Path], AbstractAsyncContextManager[Options]]
 """From a process's options and scratch folder to the options that it starts with. Left once the process is gone."""

@@ -15,9 +15,12 @@ import attrs
 from anyio.abc import ByteReceiveStream, ByteSendStream
 
 from hagicode._errors import ExecutableNotFound, InvalidOption
+from hagicode._options import real_path, require_folder
 from hagicode._process.containment import Containment
 from hagicode._process.discovery import find_executable
 from hagicode._process.environment import resolve_environment
+from hagicode._process.launcher import Launcher, Spawn
+from hagicode._process.scratch import make_scratch, remove_scratch
 from hagicode._process.spawn import PIPE_ERRORS, spawn
 
 StreamName = Literal["stdout", "stderr"]
@@ -46,10 +49,12 @@ async def run_command(
     timeout: float | None = None,
     on_output: Callable[[StreamName, str], object] | None = None,
     capture: bool = True,
+    launcher: Launcher | None = None,
 ) -> CommandResult:
     """Runs `argv` without a shell. Whatever it started ends with it, also on a timeout or a cancellation.
 
     `on_output`, plain or async, gets the output as it comes. With `capture=False` the result holds none.
+    A `launcher`, such as `hagicode_confine.launcher()`, gives what to start in the command's place.
     """
     if isinstance(argv, str) or not argv:
         raise InvalidOption("Give the command as a list: the program, then each argument.")
@@ -58,8 +63,46 @@ async def run_command(
         program = os.path.join(cwd or ".", os.path.expanduser(program))
     data = input.encode(errors="replace") if isinstance(input, str) else input
     environment = resolve_environment(env or {}, inherit=inherit_env)
+    executable = _locate(program, environment)
+    folder = Path(cwd or ".")
+    async with contextlib.AsyncExitStack() as stack:
+        if launcher is not None:
+            require_folder(folder)
+            stack.callback(remove_scratch, scratch := make_scratch())
+            inherited = environment.keys() - (env or {}).keys()
+            own = Spawn(
+                argv=(str(executable), *arguments),
+                env=environment,
+                cwd=real_path(folder),
+                scratch=scratch,
+                inherited=inherited,
+            )
+            wanted = await stack.enter_async_context(launcher(own))
+            program, *arguments = wanted.argv
+            executable, folder, environment = _locate(program, {}), wanted.cwd, dict(wanted.env)
+        try:
+            return await _run(executable, arguments, folder, environment, data, timeout, on_output, capture)
+        except Exception as error:
+            problem = error  # Raised outside the launcher, whose task group would wrap it.
+    raise problem
+
+
+def _locate(program: str, environment: Mapping[str, str]) -> Path:
     if (executable := find_executable(program, env={**resolve_environment(), **environment})) is None:
         raise ExecutableNotFound(f"{program} was not found. Install it, or give its path.")
+    return executable
+
+
+async def _run(
+    executable: Path,
+    arguments: Sequence[str],
+    cwd: Path,
+    environment: Mapping[str, str],
+    data: bytes,
+    timeout: float | None,
+    on_output: Callable[[StreamName, str], object] | None,
+    capture: bool,
+) -> CommandResult:
     output: dict[StreamName, list[str]] = {"stdout": [], "stderr": []}
     problems: list[Exception] = []
     reading: set[anyio.CancelScope] = set()
@@ -87,7 +130,7 @@ async def run_command(
     started, exit_code, ended = time.monotonic(), None, False
     containment = Containment()
     async with (
-        spawn(executable, arguments, cwd=Path(cwd or "."), env=environment, containment=containment) as process,
+        spawn(executable, arguments, cwd=cwd, env=environment, containment=containment) as process,
         anyio.create_task_group() as tasks,
     ):
         assert process.stdin and process.stdout and process.stderr
@@ -126,6 +169,9 @@ async def read_version(
     timeout: float = 30,
 ) -> str | None:
     """The first version number that a command such as `claude --version` prints, if it succeeds."""
-    result = await run_command(argv, env=env, inherit_env=inherit_env, timeout=timeout)
+    return version_in(await run_command(argv, env=env, inherit_env=inherit_env, timeout=timeout))
+
+
+def version_in(result: CommandResult) -> str | None:
     found = re.search(r"\d+\.\d+(?:\.\d+)*(?:-?(?:rc|alpha|beta|dev)\.?\d*)?", f"{result.stdout}\n{result.stderr}")
     return found[0] if found and result.status == "completed" else None

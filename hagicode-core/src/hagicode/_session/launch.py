@@ -12,11 +12,12 @@ import attrs
 
 from hagicode._contract.extras import HOST_SERVER, HostTool
 from hagicode._contract.provider import Command
-from hagicode._contract.seams import RunningTurn, Spawn
+from hagicode._contract.seams import RunningTurn
 from hagicode._errors import ExecutableNotFound, InvalidOption, Unsupported
 from hagicode._options import McpServer, Options
 from hagicode._process.discovery import find_executable, install_folder
 from hagicode._process.environment import resolve_environment, search_environment
+from hagicode._process.launcher import Launcher, Spawn
 from hagicode._process.scratch import make_scratch, remove_scratch, temporary_root
 from hagicode._session.mcp_servers import with_plain_servers
 from hagicode._session.setup import Setup
@@ -50,6 +51,7 @@ class Plan:
     env: dict[str, str] = attrs.field(repr=False)
     cli: Spawn | None = None
     spawn: Spawn | None = None
+    launchers: Sequence[Launcher] = ()
 
 
 async def prepare(
@@ -65,6 +67,7 @@ async def prepare(
     for preparer in preparers:
         options = await resources.hooks.enter(preparer(options, scratch))
     launchers = setup.hook.wrap_launch(provider=setup.provider, options=options, running_turn=running_turn)
+    given_servers = options.mcp_servers.values()
     options = await _with_host_tools(setup, with_plain_servers(options, scratch), tools, resources)
     command = setup.command(options, scratch)
     if command is None:
@@ -83,10 +86,14 @@ async def prepare(
         scratch=scratch,
         ports_in=tuple(command.ports),
         ports_out=tuple(port for server in options.mcp_servers.values() for port in _loopback_ports(server)),
+        helpers=tuple(
+            (each.command, *each.args) for each in (*given_servers, *options.mcp_servers.values()) if each.command
+        ),
+        inherited=env.keys() - options.env.keys() - command.env.keys(),
     )
     for launcher in launchers:
         spawn = _located(await resources.hooks.enter(launcher(spawn)), options)
-    return Plan(options, env, cli, spawn)
+    return Plan(options, env, cli, spawn, launchers)
 
 
 def _write_files(command: Command, scratch: Path) -> None:

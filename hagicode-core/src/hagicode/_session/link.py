@@ -26,7 +26,8 @@ from hagicode._events import (
     ThoughtDelta,
     Unrecognized,
 )
-from hagicode._process.command import read_version
+from hagicode._process.command import run_command, version_in
+from hagicode._process.launcher import chained
 from hagicode._process.spawn import PIPE_ERRORS
 from hagicode._results import TurnError
 from hagicode._session.diagnostics import Diagnostics
@@ -76,6 +77,7 @@ class Link:
         self.heard_a_frame = False
         self.flow = Flow()
         self._setup, self._tasks, self._on_error, self._on_idle_end = setup, tasks, on_error, on_idle_end
+        self._plan = plan
         self._map = setup.mapper()
         self._listener: Listener | None = None
         self._started: SessionStarted | None = None
@@ -172,7 +174,12 @@ class Link:
         if self.executable is None:
             return None
         argv = [str(self.executable), *self._setup.provider.version_args]
-        return await read_version(argv, env=self.env, inherit_env=False)
+        # Through the launchers: a walled-in CLI may have written to its home, or to its own program.
+        launchers = self._plan.launchers
+        cwd, launcher = (self._plan.options.workdir, chained(launchers)) if launchers else (None, None)
+        return version_in(
+            await run_command(argv, cwd=cwd, env=self.env, inherit_env=False, timeout=30, launcher=launcher)
+        )
 
     # The core's side.
 

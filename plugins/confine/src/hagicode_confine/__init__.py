@@ -1,3 +1,7 @@
-"""Runs any hagicode agent inside bubblewrap."""
+"""Runs any hagicode agent, or any command, inside bubblewrap. docs/confine.md is the manual."""
 
-__all__: list[str] = []
+from hagicode_confine._command import launcher
+from hagicode_confine._options import Confinement
+from hagicode_confine._probe import Probe, probe
+
+__all__ = ["Confinement", "Probe", "launcher", "probe"]

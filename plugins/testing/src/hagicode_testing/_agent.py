@@ -45,6 +45,7 @@ class Agent:
         self.executable = self._pinned(command) if is_real else Path(sys.executable)
         self._recorder: Recorder | None = None
         self._plugins = list(plugins)
+        self._defaults: dict[str, Any] = {}
 
     def _pinned(self, command: str | None) -> Path:
         names = [command] if command else self.provider.executables
@@ -60,6 +61,7 @@ class Agent:
 
     def options(self, **overrides: Any) -> dict[str, Any]:
         """Keywords for `hagicode.run`, `open_session` or a pool."""
+        overrides = self._defaults | overrides
         plugins = [*overrides.pop("plugins", ()), *self._plugins]
         return self.sandbox.options(overrides.pop("executable", self.executable), **overrides, plugins=plugins)
 

@@ -27,12 +27,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--real", action="store_true", help="run the real CLIs against the scripted model")
     group.addoption("--record", action="store_true", help="with --real: write the transcripts anew")
     group.addoption("--trio", action="store_true", help="with --real: run on trio as well as on asyncio")
+    group.addoption("--confine", action="store_true", help="with --real: run the conformance suites with confine=")
     parser.addini("hagicode_strict", "no scenario skips, and each replay must be exact", type="bool", default=False)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("--record") and not config.getoption("--real"):
         raise pytest.UsageError("--record needs --real: only a real CLI can be recorded.")
+    if config.getoption("--confine") and (config.getoption("--record") or not config.getoption("--real")):
+        raise pytest.UsageError("--confine needs --real, and does not go with --record.")
     for marker in _MARKERS:
         config.addinivalue_line("markers", marker)
 
@@ -47,7 +50,16 @@ def _is_wanted(item: pytest.Item, config: pytest.Config) -> bool:
         return not needs_cli
     if _parameters(item).get("anyio_backend") == "trio" and not config.getoption("--trio"):
         return False
+    if config.getoption("--confine") and not _is_scenario(item):
+        return False
     return needs_cli or (_uses_agent_fixture(item) and not item.get_closest_marker("replay"))
+
+
+def _is_scenario(item: pytest.Item) -> bool:
+    """Whether it is of the conformance suite, also where a provider's class overrides it."""
+    bases = getattr(getattr(item, "cls", None), "__mro__", ())
+    name = getattr(item, "originalname", "")
+    return any(base.__module__.startswith("hagicode_testing.") and name in vars(base) for base in bases)
 
 
 def _uses_agent_fixture(item: pytest.Item) -> bool:
@@ -76,6 +88,16 @@ def _transcript_name(item: pytest.Item) -> str:
     return "-".join([name, *words]) + ".jsonl"
 
 
+def _confine(agent: Agent) -> None:
+    try:
+        from hagicode_confine import probe  # noqa: PLC0415
+    except ImportError:
+        raise pytest.UsageError("--confine needs hagicode-confine. Install it.") from None
+    if problem := probe().problem:
+        pytest.skip(problem)
+    agent._defaults["confine"] = agent.sandbox.confinement()
+
+
 @pytest.fixture
 def agent(request: pytest.FixtureRequest, tmp_path: Path, transcripts: Path) -> Iterator[Agent]:
     """The provider named by the class's `provider`, the module's `PROVIDER`, or an indirect parameter."""
@@ -93,6 +115,8 @@ def agent(request: pytest.FixtureRequest, tmp_path: Path, transcripts: Path) -> 
         model = stack.enter_context(ScriptedModel())
         plugins = _setting(request, "PLUGINS", ())
         agent = Agent(name, tmp_path, model, command=_setting(request, "COMMAND"), is_real=is_real, plugins=plugins)
+        if request.config.getoption("--confine"):
+            _confine(agent)
         # Not on trio, so that the core's direct call of the mapper is tested too.
         stack.enter_context(agent._checked(fuzz_seed=None if is_real or on_trio else item.name))
         if not is_real and transcript.exists():

@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from hagicode import Provider, Unsupported
 from hagicode.plugin import Offline, load_provider
@@ -23,6 +24,7 @@ class Sandbox:
             raise Unsupported(
                 f"{self.provider.name} does not say how to reach a scripted model, so it cannot run offline."
             )
+        self._model_address = urlsplit(model_url).netloc
         self.home = Path(root).resolve() / "home"
         self.project = self.home / "project"
         self.offline: Offline = self.provider.offline(model_url, self.home)
@@ -46,3 +48,7 @@ class Sandbox:
         env = {**self.env, "PATH": path, **overrides.pop("env", {})}
         base = {"executable": str(executable), "cwd": str(self.project), "inherit_env": False}
         return {**base, **self.offline.options, **overrides, "env": env}
+
+    def confinement(self) -> dict[str, Any]:
+        """A value for `confine=` under which the CLI keeps this home, and reaches the scripted model."""
+        return {"home": str(self.home), "hosts": [self._model_address]}
