@@ -116,6 +116,8 @@ async def test_launchers_nest_and_outlast_the_process(noted):
         assert (await session.run(code)).text == "['INNER', '1', '1']"
         noted.wait("cli")
         assert await (await session.driver()).wire.version() == "4.5.6"
+        assert log[2].argv[-1] == "--version"  # The probe is launched in the same way.
+        del log[2:]
     assert (log[0].ports_out, str(log[0].cwd), log[0].env["SCRATCH"]) == ((8123,), os.getcwd(), str(log[0].scratch))
     assert log[2:] == [("OUTER", set(), True), ("INNER", set(), True)]
 

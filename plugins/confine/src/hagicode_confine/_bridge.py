@@ -39,7 +39,7 @@ class Bridge:
         self._asking = anyio.Lock()
 
     @contextlib.asynccontextmanager
-    async def open(self, address: Path, mounts: Mapping[str, tuple[int, int]]) -> AsyncIterator[None]:
+    async def open(self, address: Path, mounts: dict[str, tuple[int, int]]) -> AsyncIterator[None]:
         """The command and its environment go through `address`, so they are in no file and no argument list."""
         order = list(self._spawn.argv), {**self._spawn.env, **self._proxy_variables()}, mounts, list(self._routes)
         async with contextlib.AsyncExitStack() as stack:

@@ -74,8 +74,8 @@ def main(address: str) -> None:
     if not (command := os.fork()):
         become(argv, {name: value for name, value in os.environ.items() if name.startswith("HAGICODE_")} | env)
     while True:
-        ready = select.select([host, woken], [], [])[0]
-        if host in ready:
+        ready = select.select([host.fileno(), woken], [], [])[0]
+        if host.fileno() in ready:
             receive(host, 1)
             hand_over(host, _socket.socket())
         if woken in ready:

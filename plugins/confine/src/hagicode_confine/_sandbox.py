@@ -123,7 +123,9 @@ class Sandbox:
     def _show_programs(self, view: View, python: str) -> None:
         env = self._spawn.env
         user = re.sub(r"[^\w.-]", "", env.get("USER", "")) or "agent"
-        show_system(view, self._private, self._layout.private_home, user, self._provider and self._provider.name)
+        show_system(
+            view, self._private, self._layout.private_home, user, self._provider.name if self._provider else None
+        )
         toolchains = Toolchains(view, env)
         toolchains.add_program(python)
         toolchains.add_search_path()
