@@ -1,3 +1,6 @@
 """A diff and an undo for every turn of a hagicode agent."""
 
-__all__: list[str] = []
+from hagicode_changes._errors import UndoConflict, UndoUnavailable
+from hagicode_changes._undo import undo
+
+__all__ = ["UndoConflict", "UndoUnavailable", "undo"]

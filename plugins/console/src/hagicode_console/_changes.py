@@ -69,7 +69,7 @@ class ChangeHistory:
         return True
 
     async def _reverse(self, source: list[Result], target: list[Result]) -> bool:
-        from hagicode_changes import undo  # type: ignore[attr-defined]  # noqa: PLC0415  (optional)
+        from hagicode_changes import undo  # noqa: PLC0415  (optional)
 
         try:
             target.append(await anyio.to_thread.run_sync(undo, source[-1]))
