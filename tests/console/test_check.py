@@ -3,6 +3,7 @@ import json
 import pytest
 
 from hagicode.process import install_folder
+from hagicode_confine import probe
 from hagicode_testing import Call, Fail, Say, ScriptedModel
 
 BASIC = ["ping", "simple-prompt", "complex-prompt", "restore-session-id", "restore-resume-id"]
@@ -47,6 +48,18 @@ def test_a_refused_login_is_tried_once(cli, generate):
     assert list(statuses(done).values()) == ["passed", "failed", *["inconclusive"] * 3] and len(model.requests) == 1
 
 
+@pytest.mark.skipif(bool(probe().problem), reason=str(probe().problem))
+def test_the_sandbox_alone(cli):
+    done = cli("check", "--confine", "--json")
+    assert (done.exit_code, list(statuses(done).values())) == (0, ["passed"] * 7)
+
+
+def test_a_machine_that_cannot_confine_fails_and_runs_no_agent(cli, tmp_path):
+    done = cli("check", "puppet", "--confine", "--json", env={"PATH": str(tmp_path), "HAGICODE_HOME": str(tmp_path)})
+    first, *others = json.loads(done.stdout)["checks"]
+    assert (done.exit_code, first["status"], {row["status"] for row in others}) == (1, "failed", {"inconclusive"})
+
+
 def test_ping(cli):
     done = cli("check", "puppet", "--ping", env={"PUPPET_VERSION": "2.0"})
     assert done.exit_code == 0 and done.stdout.endswith("2.0, which differs from the tested 1.0.0.\n1 passed.\n")
@@ -64,8 +77,8 @@ def test_wrong_use(cli, flags):
 
 @pytest.mark.real
 @pytest.mark.smoke
-@pytest.mark.parametrize("name", ["claude", "codex"])
-def test_real_clis_pass_offline(cli, name):
+@pytest.mark.parametrize(("name", "flags"), [("claude", []), ("codex", ["--confine"])])
+def test_real_clis_pass_offline(cli, name, flags):
     pinned = install_folder() / "bin" / name
-    done = cli("check", name, "--offline", "--executable", pinned, "--toolcall", "--json")
+    done = cli("check", name, "--offline", "--executable", pinned, "--toolcall", "--json", *flags)
     assert done.exit_code == 0 and list(statuses(done).values()).count("passed") >= 7

@@ -17,6 +17,7 @@ _SHORTEST = 6  # Anything shorter is a switch such as "true", and masking it wou
 def secrets_in(options: Options, env: Mapping[str, str]) -> tuple[str, ...]:
     """The keys among these options and variables. Longest first, so that one containing another is masked whole."""
     found = [getattr(options, field.name) for field in attrs.fields(type(options)) if field.metadata.get("secret")]
+    found += [key for value in options.plugin_options.values() if not isinstance(value, str) for key in keys_in(value)]
     named = list(env.items())
     for server in options.mcp_servers.values():
         named += [*server.env.items(), *server.headers.items()]

@@ -14,6 +14,7 @@ _NAMES_A_COMMAND = re.compile(
     r"core\.(fsmonitor|sshcommand|editor|pager)|filter\..*\.(clean|smudge|process)|diff\.(external|.*\.(textconv|command))"
     r"|merge\..*\.driver|hook\..*\.command|credential\.(.*\.)?helper"
 )
+_GITLINK = re.compile(rb"\x00160000 [^\t]*\t([^\x00]*)")
 _MAY_POINT_ELSEWHERE = re.compile(r"hookspath|fsmonitor|command|\[(include|filter|diff|merge)", re.IGNORECASE)
 
 
@@ -64,17 +65,28 @@ def paths_that_run(repository: Repository, writable: Sequence[str], *, is_nested
             yield from ((path, False) for path in words if os.path.isfile(path))
 
 
+def unfilled_submodules(repository: Repository, writable: Sequence[str]) -> list[str]:
+    """Git would run by the settings of a repository that was planted in one, at the next `git status`."""
+    listing = _ask_git(repository, writable, "-c", "core.fsmonitor=false", "ls-files", "--stage", "-z")
+    paths = (os.path.join(repository.top, os.fsdecode(name)) for name in _GITLINK.findall(b"\0" + listing))
+    return [path for path in paths if not os.path.lexists(f"{path}/.git")]
+
+
 def _settings(repository: Repository, writable: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    fields = os.fsdecode(_ask_git(repository, writable, "config", "--list", "--show-origin", "--null")).split("\0")
+    for origin, setting in zip(fields[::2], fields[1::2], strict=False):
+        key, _, value = setting.partition("\n")
+        yield os.path.join("/", origin.removeprefix("file:")), key, value
+
+
+def _ask_git(repository: Repository, writable: Sequence[str], *words: str) -> bytes:
     if (git := find_trusted("git", writable)) is None:
-        return
-    argv = [str(git), f"--git-dir={repository.own}", "config", "--list", "--show-origin", "--null"]
+        return b""
+    argv = [str(git), f"--git-dir={repository.own}", *words]
     try:
         listing = subprocess.run(argv, cwd="/", stdin=subprocess.DEVNULL, capture_output=True, timeout=5, check=False)
     except subprocess.TimeoutExpired:
         raise Unsupported(
             f"Git cannot read the settings in {repository.own}, so its hooks cannot be guarded."
         ) from None
-    fields = os.fsdecode(listing.stdout).split("\0")
-    for origin, setting in zip(fields[::2], fields[1::2], strict=False):
-        key, _, value = setting.partition("\n")
-        yield os.path.join("/", origin.removeprefix("file:")), key, value
+    return listing.stdout

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 
-from hagicode_confine._git import Repository, paths_that_run, repository_around, repository_at
+from hagicode_confine._git import Repository, paths_that_run, repository_around, repository_at, unfilled_submodules
 from hagicode_confine._paths import children, is_within_any, parents, trace
 from hagicode_confine._scan import scan
 
@@ -46,6 +46,9 @@ class Guards:
         is_nested = repository != self.repository
         for path, is_folder in dict(paths_that_run(repository, self._writable, is_nested=is_nested)).items():
             self._add(path, is_folder)
+        if not is_nested or os.path.exists(f"{repository.top}/.gitmodules"):
+            for path in unfilled_submodules(repository, self._writable):
+                self._add(path, True, is_searched=False)
 
     def _add(self, path: str, is_folder: bool, *, is_searched: bool = True) -> None:
         if path in self._granted:

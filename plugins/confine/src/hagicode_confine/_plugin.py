@@ -74,7 +74,7 @@ def _layout(options: Options) -> Layout | None:
     return value
 
 
-@hookimpl
+@hookimpl(tryfirst=True)  # Other plugins may read the home.
 def prepare_launch(provider: Provider, options: Options) -> Preparer | None:
     if (layout := _layout(options)) is None:
         return None

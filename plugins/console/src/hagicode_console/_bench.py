@@ -108,7 +108,8 @@ def open_bench(provider: Provider, options: dict[str, Any], *, offline: bool) ->
     executable = find_executable(*names, env=resolve_environment(options.get("env", {})))
     with tempfile.TemporaryDirectory(prefix="hagicode-check-", ignore_cleanup_errors=True) as root:
         if not offline:
-            yield Bench(provider, options, executable, Path(root), None)
+            (folder := Path(root, "project")).mkdir()
+            yield Bench(provider, _confined_with(options, {"home": Path(root, "home")}), executable, folder, None)
             return
         require_kit("--offline")
         import hagicode_testing as kit  # noqa: PLC0415
@@ -120,4 +121,15 @@ def open_bench(provider: Provider, options: dict[str, Any], *, offline: bool) ->
                 options = sandbox.options(executable, **given)
                 if node := find_executable(executable.with_name("node"), "node"):  # It may be in no usual place.
                     options["env"]["PATH"] = os.pathsep.join([str(node.parent), options["env"]["PATH"]])
+            options = _confined_with(options, sandbox.confinement())
             yield Bench(provider, options, executable, sandbox.project, Script(kit, model, sandbox.offline))
+
+
+def _confined_with(options: dict[str, Any], needs: Mapping[str, Any]) -> dict[str, Any]:
+    """If they are confined at all, then in a home that goes with the check's folder."""
+    added = options.get("plugin_options", {})
+    if not (wanted := added.get("confine")):
+        return options
+    wanted = wanted if isinstance(wanted, Mapping) else {}
+    hosts = [*wanted.get("hosts", ()), *needs.get("hosts", ())]
+    return options | {"plugin_options": added | {"confine": {**wanted, **needs, "hosts": hosts}}}

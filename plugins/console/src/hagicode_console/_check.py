@@ -13,11 +13,12 @@ from rich.text import Text
 
 import hagicode
 from hagicode import Event, ExecutableNotFound, TurnFailed, UsageError
-from hagicode_console import _checks
+from hagicode_console import _checks, _confinement_checks
 from hagicode_console._bench import Bench, CannotScript, open_bench
 from hagicode_console._checks import TOOL_CASES, Verdict
 from hagicode_console._flags import Flags, agent_command
 from hagicode_console._host import Host, plain_console, run_hosted
+from hagicode_console._limit_flags import confinement
 from hagicode_console._text import one_line
 
 Check = Callable[[Bench], Awaitable[Verdict]]
@@ -44,13 +45,13 @@ def _plan(flags: Flags, repo: str | None, toolcall: str | None, subagent: bool) 
 
 
 class _Examination:
-    def __init__(self, host: Host, bench: Bench, *, as_json: bool) -> None:
+    def __init__(self, host: Host, *, as_json: bool) -> None:
         self.rows: list[dict[str, Any]] = []
-        self._host, self._bench, self._as_json = host, bench, as_json
+        self._host, self._as_json = host, as_json
         self._report = plain_console(host.output.stdout)
         self._obstacle: str | None = None
 
-    async def run(self, name: str, check: Check) -> None:
+    async def run(self, name: str, check: Callable[[], Awaitable[Verdict]]) -> Verdict:
         started = time.monotonic()
         with self._host.console.status(Text(f"Checking {name}…", "dim")):
             verdict = await self._verdict(check)
@@ -58,12 +59,19 @@ class _Examination:
         if not self._as_json:
             status = (f"{verdict.status:14}", _STYLES[verdict.status])
             self._report.print(Text.assemble(status, (f"{name:20}", "bold"), one_line(verdict.detail)))
+        return verdict
 
-    async def _verdict(self, check: Check) -> Verdict:
+    async def run_on_the_sandbox(self) -> None:
+        if (await self.run("sandbox", _confinement_checks.can_be_built)).status == "failed":
+            self._obstacle = "this machine cannot confine"
+        for name in _confinement_checks.ATTEMPTS:
+            await self.run(name, partial(_confinement_checks.attempt, name))
+
+    async def _verdict(self, check: Callable[[], Awaitable[Verdict]]) -> Verdict:
         if self._obstacle:
             return Verdict("inconclusive", f"Not run: {self._obstacle}.")
         try:
-            return await check(self._bench)
+            return await check()
         except ExecutableNotFound as error:
             self._obstacle = "the program is missing"
             return Verdict("failed", str(error))
@@ -74,17 +82,26 @@ class _Examination:
         except CannotScript as error:
             return Verdict("unsupported", str(error))
 
-    def conclude(self) -> None:
+    def conclude(self, bench: Bench | None) -> int:
+        is_scripted = bench is not None and bench.script is not None
         counts = collections.Counter(row["status"] for row in self.rows)
         if self._as_json:
-            about = {"provider": self._bench.provider.name, "offline": self._bench.script is not None}
+            about = {"provider": bench and bench.provider.name, "offline": is_scripted}
             self._host.output.stdout.write(json.dumps({"version": 1, **about, "checks": self.rows}, indent=2) + "\n")
         else:
-            scripted = " The model was scripted." if self._bench.script else ""
+            scripted = " The model was scripted." if is_scripted else ""
             self._report.print(f"{', '.join(f'{count} {status}' for status, count in counts.items())}.{scripted}")
+        return int("failed" in counts)
 
 
-@agent_command
+async def _check_only_the_sandbox(host: Host, *, as_json: bool) -> int:
+    with host.stoppable():
+        await (examination := _Examination(host, as_json=as_json)).run_on_the_sandbox()
+        return examination.conclude(None)
+    return host.stopped
+
+
+@partial(agent_command, needs_provider=False)
 @click.option("--ping", is_flag=True, help="Only ask the CLI for its version. Needs no login.")
 @click.option("--repo", type=click.Path(exists=True, file_okay=False), help="Also have the agent describe this folder.")
 @click.option(
@@ -96,6 +113,7 @@ class _Examination:
 )
 @click.option("--subagent", is_flag=True, help="Also check that a turn waits for a subagent.")
 @click.option("--offline", is_flag=True, help="Use a scripted model and a throwaway home. Needs no account.")
+@click.option("--confine", is_flag=True, help="Check this machine's sandbox, and then any PROVIDER inside it.")
 @click.option("--verbose", is_flag=True, help="Print every event on stderr.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
 def check(
@@ -104,6 +122,7 @@ def check(
     toolcall: str | None,
     subagent: bool,
     offline: bool,
+    confine: bool,
     verbose: bool,
     as_json: bool,
     **shared: Any,
@@ -114,9 +133,14 @@ def check(
     """
     if ping and (repo or toolcall or subagent):
         raise UsageError("--ping runs no other check. Leave it out; every run starts with a ping.")
-    flags = Flags(**shared)
+    flags = Flags(**shared, limits=confinement(confine))
+    if flags.name is None:
+        if not confine:
+            raise click.UsageError("Missing argument 'PROVIDER'.")
+        return run_hosted(partial(_check_only_the_sandbox, as_json=as_json))
     provider, options = flags.provider, flags.options()
-    hagicode.open_session(provider.name, **options)  # Never entered: it refuses bad options before any check runs.
+    # Never entered: it refuses bad options before any check runs. The sandbox has checks of its own.
+    hagicode.open_session(provider.name, **attrs.evolve(flags, limits={}).options())
     checks = {"ping": _checks.ping} if ping else _plan(flags, repo, toolcall, subagent)
 
     async def command(host: Host) -> int:
@@ -126,11 +150,12 @@ def check(
         with open_bench(provider, options, offline=offline) as bench, host.stoppable():
             if verbose:
                 bench.watch = trace
-            examination = _Examination(host, bench, as_json=as_json)
+            examination = _Examination(host, as_json=as_json)
+            if confine:
+                await examination.run_on_the_sandbox()
             for name, one_check in checks.items():
-                await examination.run(name, one_check)
-            examination.conclude()
-            return int(any(row["status"] == "failed" for row in examination.rows))
+                await examination.run(name, partial(one_check, bench))
+            return examination.conclude(bench)
         return host.stopped
 
     run_hosted(command)

@@ -12,12 +12,11 @@ import hagicode
 from hagicode import InvalidOption, Provider, UnknownProvider
 from hagicode.plugin import load_provider
 from hagicode_console._kit import require_kit
-from hagicode_console._limit_flags import as_flags, with_limits
+from hagicode_console._limit_flags import as_flags, confine_flag, with_limits
 from hagicode_console._mcp_config import read_mcp_config
 from hagicode_console._settings import describe_settings, parse_settings
 
 _FOR_ANY_CALL = [
-    click.argument("name", metavar="PROVIDER"),
     click.option("-C", "--cwd", metavar="DIR", help="The folder that the agent works in."),
     click.option("--timeout", type=float, metavar="SECONDS", help="The limit for the CLI's start, and for each turn."),
     click.option("--executable", metavar="PATH", help="The CLI's name or path."),
@@ -135,17 +134,18 @@ class _AgentCommand(click.Command):
                     return formatter.write_dl(describe_settings(provider))
 
 
-def agent_command(function: Callable[..., None]) -> click.Command:
+def agent_command(function: Callable[..., None], *, needs_provider: bool = True) -> click.Command:
     """Makes a command that takes the shared flags before its own."""
-    return _command(function, [*_FOR_ANY_CALL, *_FOR_TURNS])
+    return _command(function, [*_FOR_ANY_CALL, *_FOR_TURNS], needs_provider=needs_provider)
 
 
 def catalog_command(function: Callable[..., None]) -> click.Command:
-    """The same for a command that runs no turn."""
-    return _command(function, _FOR_ANY_CALL)
+    """The same for a command that runs no turn. It gets `confine` as well."""
+    return _command(function, [*_FOR_ANY_CALL, confine_flag])
 
 
-def _command(function: Callable[..., None], parameters: list[Any]) -> click.Command:
-    for parameter in reversed(parameters):
+def _command(function: Callable[..., None], parameters: list[Any], *, needs_provider: bool = True) -> click.Command:
+    name = click.argument("name", metavar="PROVIDER" if needs_provider else "[PROVIDER]", required=needs_provider)
+    for parameter in reversed([name, *parameters]):
         function = parameter(function)
     return click.command(cls=_AgentCommand)(function)

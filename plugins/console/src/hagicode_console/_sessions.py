@@ -16,6 +16,7 @@ from hagicode import Event, InvalidOption, SessionInfo
 from hagicode_console._flags import Flags, catalog_command
 from hagicode_console._host import Host, plain_console, run_hosted
 from hagicode_console._intents import summary
+from hagicode_console._limit_flags import confinement
 from hagicode_console._text import one_line, printable
 
 _T = TypeVar("_T")
@@ -116,12 +117,13 @@ def _read_bundle(path: str) -> bytes:
 @catalog_command
 @click.argument("words", nargs=-1, metavar="[show ID | export ID FILE | import FILE]")
 @_JSON
-def sessions(words: tuple[str, ...], as_json: bool, **shared: Any) -> None:
+def sessions(words: tuple[str, ...], as_json: bool, confine: bool, **shared: Any) -> None:
     """List an agent's saved conversations, or show, export or import one.
 
-    The list is of every folder, unless -C names one. A FILE of - is stdout or stdin.
+    The list is of every folder, unless -C names one. A FILE of - is stdout or stdin. With --confine, the
+    conversations are those of the folder's confined sessions.
     """
-    flags = Flags(**shared)
+    flags = Flags(**shared, limits=confinement(confine))
     name, options = flags.provider.name, flags.options()
     match words:
         case []:
@@ -150,7 +152,7 @@ def sessions(words: tuple[str, ...], as_json: bool, **shared: Any) -> None:
 
 @catalog_command
 @_JSON
-def models(as_json: bool, **shared: Any) -> None:
+def models(as_json: bool, confine: bool, **shared: Any) -> None:
     """List the models that -m takes."""
 
     def show(host: Host, found: list[hagicode.ModelInfo]) -> None:
@@ -158,5 +160,5 @@ def models(as_json: bool, **shared: Any) -> None:
             return _print_json(host, [{"id": model.id, "title": model.title} for model in found])
         _print_table(host, ["ID", "TITLE"], [[model.id, model.title] for model in found])
 
-    flags = Flags(**shared)
+    flags = Flags(**shared, limits=confinement(confine))
     _run(lambda: hagicode.models(flags.name, **flags.options()), show)

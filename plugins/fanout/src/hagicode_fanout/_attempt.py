@@ -20,6 +20,7 @@ from hagicode_fanout._environment import Environment, Variables, given_environme
 from hagicode_fanout._origin import Origin
 from hagicode_fanout._preflight import missing_in, refuse_to_judge
 from hagicode_fanout._reports import Report, failed
+from hagicode_fanout._sandboxes import Sandboxes
 from hagicode_fanout._tasks import Job
 
 _OUTPUT_CHARACTERS = 4000
@@ -44,6 +45,7 @@ class Attempt:
     turn_completed: bool = attrs.field(default=False, init=False)
     _cwd: Path = attrs.field(init=False)
     _env: Variables = attrs.field(init=False, repr=False)
+    _sandboxes: Sandboxes = attrs.field(init=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         task = self.job.task
@@ -58,17 +60,23 @@ class Attempt:
         if not (self._cwd.is_relative_to(checkout.folder) and self._cwd.is_dir()):
             raise InvalidOption(f"The commit has no folder {self.job.folder!r}. Commit it, or name another.")
         environment = Environment(task, origin, checkout.folder, self._cwd)
+        self._sandboxes = Sandboxes(environment)
         if task.setup:
             self.on_progress("setting up")
             has_passed, output = await self._shell("setup", task.setup, environment.for_setup())
             if not has_passed:
-                raise HagicodeError("\n".join(["The setup failed.", *output.strip().splitlines()[-_SETUP_LINES:]]))
+                raise HagicodeError(
+                    "\n".join(
+                        ["The setup failed.", *self.report.warnings, *output.strip().splitlines()[-_SETUP_LINES:]]
+                    )
+                )
         if await _node_modules.bring(origin, checkout.folder) or task.setup:
             await checkout.note_prepared()
         self._env = environment.for_work()
         if task.check:
             path = self._env.get("PATH") or given_environment(task)["PATH"]
-            await refuse_to_judge(origin, task.check, self.job.folder, path)
+            launcher = self._sandboxes.launcher(self._warn)  # The setup may have made the Python that is asked.
+            await refuse_to_judge(origin, task.check, self.job.folder, path, launcher and self._cwd, launcher)
             warnings += [] if self.turn_completed else missing_in(self._cwd, task.check, path)
         for warning in warnings:
             self._warn(warning)
@@ -94,7 +102,7 @@ class Attempt:
         task, turn, started = self.job.task, None, time.monotonic()
         self.on_progress("starting")
         try:
-            options = {**task.options, "cwd": self._cwd, "env": self._env}
+            options = {**self._sandboxes.agent_options(), "cwd": self._cwd, "env": self._env}
             async with hagicode.open_session(task.provider, **options) as session, session.stream(task.prompt) as turn:
                 self.on_progress("working")
                 async for event in turn:
@@ -156,6 +164,7 @@ class Attempt:
             timeout=task.check_timeout,
             on_output=keep,
             capture=False,
+            launcher=self._sandboxes.launcher(self._warn),
         )
         if len(tail) > _OUTPUT_CHARACTERS:
             # At a word's start, so that no key is cut in two and escapes masking.

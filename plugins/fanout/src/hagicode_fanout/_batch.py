@@ -22,6 +22,7 @@ from hagicode_fanout._preflight import warnings_for
 from hagicode_fanout._recovery import tidy_abandoned
 from hagicode_fanout._reports import Report, failed
 from hagicode_fanout._repository import Repository, branch_stem
+from hagicode_fanout._sandboxes import require_confining
 from hagicode_fanout._tasks import CHECK_SECONDS, Executor, Job, Task, tasks_for, with_ids
 from hagicode_fanout._worktrees import check_again, run_in_worktree
 
@@ -87,6 +88,7 @@ async def run_batch(
         raise InvalidOption(f"`concurrency` is {concurrency!r}; give a whole number of 1 or more.")
     for task in [] if executor else tasks:  # A misspelt name should cost nothing.
         load_provider(task.provider, task.options.get("plugins") or ())
+        require_confining(task)
     for task in tasks:  # Nor should a bad rule.
         Limits.taken_from(task.provider, task.options)
     repository = await Repository.open(cwd, base)

@@ -35,7 +35,8 @@ class Checkout:
             for folder, below, files in os.walk(self.folder / name) if name.endswith("/") else ():
                 # Running code adds files to these, so a list of today's would not do.
                 if "pyvenv.cfg" in files or folder.endswith((f"{os.sep}node_modules", ".egg-info")):
-                    Path(folder, ".gitignore").write_text("*\n")
+                    (ignores := Path(folder, ".gitignore")).unlink(missing_ok=True)  # It could be a link.
+                    ignores.write_text("*\n")
                     below.clear()
         stamps = {name: self._stamp(name) for name in await self._listed("--others", "--modified")}
         prepared = {"files": stamps, "submodules": await own_work(self.git, self.base)}

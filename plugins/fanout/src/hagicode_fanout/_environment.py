@@ -35,6 +35,10 @@ class Environment:
     folder: Path
     cwd: Path
 
+    @property
+    def python_hook(self) -> Path:
+        return self.folder.with_name(f"{self.folder.name}.python")
+
     def for_setup(self) -> Variables:
         """With the user's virtualenv in charge, `python -m venv .venv && pip install -e .` would change that one."""
         variables = self._redirected()
@@ -61,7 +65,7 @@ class Environment:
         variables: Variables = {**NO_REPOSITORY, **(self.task.options.get("env") or {})}
         variables["GIT_CEILING_DIRECTORIES"] = _joined(str(self.folder.parent), given.get("GIT_CEILING_DIRECTORIES"))
         if self.origin.roots:
-            variables["PYTHONPATH"] = _joined(str(self._python_hook()), given.get("PYTHONPATH"))
+            variables["PYTHONPATH"] = _joined(str(self._write_python_hook()), given.get("PYTHONPATH"))
         for name in ("PATH", "NODE_PATH"):
             entries = given.get(name, "").split(os.pathsep)
             if (moved := [place for entry in entries for place in self._moved(entry)]) != entries:
@@ -74,8 +78,8 @@ class Environment:
         own = self.folder / place
         return [str(own)] if self.origin.is_tracked(place) else [str(own), entry] if own.exists() else [entry]
 
-    def _python_hook(self) -> Path:
-        (hook := self.folder.with_name(f"{self.folder.name}.python")).mkdir(exist_ok=True)
+    def _write_python_hook(self) -> Path:
+        (hook := self.python_hook).mkdir(exist_ok=True)
         shutil.copyfile(Path(__file__).with_name("_python_hook.py"), hook / "sitecustomize.py")
         siblings = self.folder.parent.with_name(SCRATCH_PREFIX)
         lists: list[Sequence[str | Path]] = [

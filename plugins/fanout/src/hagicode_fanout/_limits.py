@@ -1,4 +1,4 @@
-"""Rules, a budget and `trust_project`, and how two sets of them combine. hagicode-policy is optional."""
+"""Rules, a budget, `trust_project` and `confine`, and how two sets of them combine. Their plugins are optional."""
 
 import contextlib
 import importlib.util
@@ -11,19 +11,23 @@ from hagicode import InvalidOption, Options, UnknownProvider, Unsupported
 from hagicode.plugin import load_provider
 
 if TYPE_CHECKING:
+    from hagicode_confine import Confinement
     from hagicode_policy import Budget, Rules
 
 _Value = TypeVar("_Value")
 
+_OF_PLUGINS = ("rules", "budget", "confine")
 _STRICTNESS = (None, "ask", "deny")
 
 
+def _package(name: str, what_needs: str) -> Any:
+    if importlib.util.find_spec(f"hagicode_{name}") is None:
+        raise Unsupported(f"{what_needs} a plugin. Install hagicode-{name}, from plugins/{name} of the repository.")
+    return importlib.import_module(f"hagicode_{name}")
+
+
 def _policy_package() -> Any:
-    if importlib.util.find_spec("hagicode_policy") is None:
-        raise Unsupported(
-            "Rules and budgets need a plugin. Install hagicode-policy, from plugins/policy of the repository."
-        )
-    return importlib.import_module("hagicode_policy")
+    return _package("policy", "Rules and budgets need")
 
 
 def _built(cls: type[_Value], name: str, given: object, example: str) -> _Value:
@@ -48,6 +52,13 @@ def _budget(given: Any) -> "Budget | None":
     return None if given is None else _built(_policy_package().Budget, "budget", given, '{"tokens": 200000}')
 
 
+def _confinement(given: Any) -> "Confinement | None":
+    if given is None or given is False:
+        return None
+    cls = _package("confine", "`confine` needs").Confinement
+    return _built(cls, "confine", {} if given is True else given, 'True, or {"hosts": ["example.com"]}')
+
+
 def _trust(given: Any) -> bool | None:
     return None if given is None else Options(trust_project=given).trust_project
 
@@ -63,29 +74,33 @@ class Limits:
     rules: "Rules | None" = attrs.field(default=None, converter=_rules)
     budget: "Budget | None" = attrs.field(default=None, converter=_budget)
     trust_project: bool | None = attrs.field(default=None, converter=_trust)
+    confine: "Confinement | None" = attrs.field(default=None, converter=_confinement)
 
     @classmethod
     def taken_from(cls, provider: str, options: Mapping[str, Any]) -> tuple["Limits", dict[str, Any]]:
-        """The limits in a session's keywords, and the others. A provider's own `rules` or `budget` is one of those."""
+        """The limits in a session's keywords, and the others. A provider's own option of such a name is no limit."""
         rest, added = dict(options), dict(_plugin_options(options))
-        names = [name for name in ("rules", "budget", "trust_project") if rest.get(name) is not None]
-        if {"rules", "budget"}.intersection(names):
+        names = [name for name in (*_OF_PLUGINS, "trust_project") if rest.get(name) is not None]
+        if set(_OF_PLUGINS).intersection(names):
             with contextlib.suppress(UnknownProvider):  # A Temporal client need not have it.
                 own = attrs.fields_dict(load_provider(provider, rest.get("plugins") or ())[0].options)
                 names = [name for name in names if name not in own or name == "trust_project"]
-        limits = cls(added.pop("rules", None), added.pop("budget", None)).plus(cls(**{n: rest.pop(n) for n in names}))
+        limits = cls(**{n: added.pop(n, None) for n in _OF_PLUGINS}).plus(cls(**{n: rest.pop(n) for n in names}))
         rest.pop("plugin_options", None)
         return limits, rest | ({"plugin_options": added} if added else {})
 
     def put_into(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """`options` hold no limits. Under `plugin_options`, no option of a provider's can shadow these."""
         result = dict(options)
-        if added := {name: value for name, value in (("rules", self.rules), ("budget", self.budget)) if value}:
+        if added := {name: value for name in _OF_PLUGINS if (value := getattr(self, name))}:
             result["plugin_options"] = {**_plugin_options(options), **added}
         return result | ({} if self.trust_project is None else {"trust_project": self.trust_project})
 
     def plus(self, other: "Limits") -> "Limits":
-        """For two from one author: all their rules, the lower of each figure, and distrust before trust."""
+        """For two from one author: all their rules, the lower of each figure, and distrust before trust.
+
+        If either is confined, the result is: with the grants of the first that has any.
+        """
         rules, budget = self.rules or other.rules, self.budget or other.budget
         if self.rules and other.rules:
             pair = (self.rules, other.rules)
@@ -97,7 +112,9 @@ class Limits:
         if self.budget and other.budget:
             mine, theirs = attrs.asdict(self.budget), attrs.asdict(other.budget)
             budget = _budget({name: _least(mine[name], theirs[name]) for name in mine})
-        return Limits(rules, budget, _least(self.trust_project, other.trust_project))
+        confined = [one.confine for one in (self, other) if one.confine]
+        confine = next((one for one in confined if one != type(one)()), bool(confined))
+        return Limits(rules, budget, _least(self.trust_project, other.trust_project), confine)
 
     def within(self, other: "Limits") -> "Limits":
         """For a task under shared limits: like `plus`, but neither's rules get round the other's `otherwise`."""

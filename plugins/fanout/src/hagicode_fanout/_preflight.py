@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hagicode import InvalidOption
+from hagicode.plugin import Launcher
 from hagicode.process import run_command
 from hagicode_fanout import _node_modules
 from hagicode_fanout._environment import given_environment
@@ -98,14 +99,16 @@ async def _will_exist(program: str, path: str, repository: Repository, origin: O
     return True
 
 
-async def refuse_to_judge(origin: Origin, check: str, folder: str, path: str) -> None:
+async def refuse_to_judge(
+    origin: Origin, check: str, folder: str, path: str, cwd: Path | None = None, launcher: Launcher | None = None
+) -> None:
     """Only through PYTHONPATH can Python be led away from an editable install."""
     if not (dropping := _DROPS_PYTHONPATH.search(check)):
         return
     named = {Path(folder, it) for it in (dropping["paths"] or "").strip("\"';").split(os.pathsep) if it}
     beside = [str(Path(it).with_name("python")) for it in programs_of(check) if os.path.isabs(it)]
     for python in dict.fromkeys(filter(None, (shutil.which(it, path=path) for it in (*beside, "python", "python3")))):
-        answer = await run_command([python, "-I", "-c", _ASK_FOR_INSTALLS], timeout=60)
+        answer = await run_command([python, "-I", "-c", _ASK_FOR_INSTALLS], cwd=cwd, timeout=60, launcher=launcher)
         found: list[list[str]] = (
             json.loads(answer.stdout.splitlines()[-1]) if answer.status == "completed" else [[], []]
         )

@@ -37,6 +37,8 @@ async def prepare(
 ) -> AsyncIterator[Options]:
     endpoint: Endpoint = options.plugin_options["endpoint"]
     assert provider.routing and endpoint.api
+    if provider.routing.needs_model and options.model is None:  # Not earlier: `models` is how to find one.
+        raise InvalidOption(f"{provider.name} has no default model for an `endpoint`. Give its own name as `model`.")
     async with contextlib.AsyncExitStack() as stack:
         upstream = await stack.enter_async_context(reaching(Route(endpoint.url, endpoint.key, endpoint.api)))
         proxy = Proxy(upstream, Books(options, running_turn))

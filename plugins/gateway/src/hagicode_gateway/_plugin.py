@@ -1,13 +1,13 @@
 """The hooks behind `endpoint=`. httpx is loaded with the first process."""
 
 import functools
-from collections.abc import Generator, Mapping
+from collections.abc import Awaitable, Callable, Generator, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 import attrs
 
-from hagicode import InvalidOption, Options, Provider, Unsupported
+from hagicode import InvalidOption, ModelInfo, Options, Provider, Unsupported
 from hagicode.plugin import Capability, Command, Launcher, PluginOption, Preparer, RunningTurn, TurnControl, hookimpl
 from hagicode_gateway import _prices
 from hagicode_gateway._endpoint import Endpoint, endpoint_of
@@ -41,8 +41,6 @@ def _with_endpoint(provider: Provider, options: Options) -> Options:
     for name in provider.routing.replaces:
         if getattr(options, name) is not None:
             raise InvalidOption(f"`endpoint` takes the place of `{name}`; give only one of them.")
-    if provider.routing.needs_model and options.model is None:
-        raise InvalidOption(f"{provider.name} has no default model for an `endpoint`. Give its own name as `model`.")
     if limit_of(options, "cost") is not None and options.model and not _prices.has_price(endpoint.url, options.model):
         raise Unsupported(f"This `endpoint` cannot keep a budget of `cost`. {no_price(options.model)}.")
     endpoint = attrs.evolve(endpoint, api=endpoint.api or dialects[0])
@@ -64,6 +62,13 @@ def prepare_launch(provider: Provider, running_turn: RunningTurn) -> Preparer:
     from hagicode_gateway._launch import prepare  # noqa: PLC0415
 
     return functools.partial(prepare, provider, running_turn)
+
+
+@hookimpl
+def list_models(options: Options) -> Callable[[], Awaitable[list[ModelInfo]]]:
+    from hagicode_gateway._models import models_of  # noqa: PLC0415
+
+    return functools.partial(models_of, options)
 
 
 @hookimpl

@@ -64,12 +64,12 @@ def target_of(upstream: Route, method: str, target: str) -> Target:
     for pattern, dialect in _ROUTES[upstream.api].items():
         if found := re.fullmatch(pattern, f"{method} {route}", re.ASCII):
             query = urlencode([pair for pair in parse_qsl(query) if pair in _QUERIES])
-            url = _base(upstream) + route + (f"?{query}" if query else "")
+            url = base_of(upstream) + route + (f"?{query}" if query else "")
             return Target(url, dialect, found.groupdict().get("model"))
     raise Refusal(404, f"The gateway forwards only model calls in the {upstream.api} dialect, not {method} {path:.200}")
 
 
-def _base(upstream: Route) -> str:
+def base_of(upstream: Route) -> str:
     """The URL with a version. OpenAI's clients add none to a base, so there it may stand anywhere in the path."""
     is_openai = upstream.api in ("chat", "responses")
     if re.search(_VERSION + ("(/|$)" if is_openai else "$"), urlsplit(upstream.url).path):

@@ -3,16 +3,17 @@ from pathlib import Path
 import attrs
 
 from hagicode import Question
-from hagicode.plugin import Frame, Offline, ToolUse
+from hagicode.plugin import Frame, Offline, Route, ToolUse
+from hagicode_reasonix._access import provider_for
 
 _CONFIG = """\
 default_model = "offline/scripted"
 
 [[providers]]
 name = "offline"
-kind = "openai"
-base_url = "{url}/v1"
-api_key_env = "OFFLINE_API_KEY"
+kind = "{kind}"
+base_url = "{base_url}"
+api_key_env = "{api_key_env}"
 models = ["scripted", "other"]
 context_window = 200000
 """
@@ -28,8 +29,9 @@ def _capability(id: str, arguments: Frame) -> ToolUse:
 
 
 def offline(url: str, home: Path) -> Offline:
+    config = _CONFIG.format(**provider_for(Route(url, "not-a-key", "chat"), "OFFLINE_API_KEY"))
     return Offline(
-        files={".reasonix/config.toml": _CONFIG.format(url=url), ".reasonix/.env": "OFFLINE_API_KEY=not-a-key\n"},
+        files={".reasonix/config.toml": config, ".reasonix/.env": "OFFLINE_API_KEY=not-a-key\n"},
         other_model="offline/other",
         shell=lambda command: ("bash", {"command": command}),
         read=lambda path: ("read_file", {"path": path}),

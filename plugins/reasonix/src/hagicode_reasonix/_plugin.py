@@ -3,6 +3,7 @@
 from hagicode import Unsupported
 from hagicode.plugin import Command, Install, Provider, hookimpl
 from hagicode_acp import handle_question, map_event, over_acp
+from hagicode_reasonix._access import FOOTPRINT, ROUTING
 from hagicode_reasonix._offline import offline
 from hagicode_reasonix._options import ReasonixOptions
 from hagicode_reasonix._quirks import Reasonix
@@ -43,6 +44,8 @@ def describe_provider() -> Provider:
         project_code={".mcp.json": "", ".reasonix/settings.json": "(?i)hooks", "reasonix.toml": r"(?i)plugins|\blsp\b"},
         settings_paths=[".reasonix", "reasonix.toml", ".mcp.json", ".env"],
         offline=offline,
+        routing=ROUTING,
+        footprint=FOOTPRINT,
     )
     return over_acp(provider, Reasonix)
 

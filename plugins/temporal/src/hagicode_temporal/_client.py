@@ -113,6 +113,8 @@ class _Remote:
         limits, options = Limits.taken_from(task.provider, task.options)
         if others := sorted(options.keys() - set(_TASK_OPTIONS)):
             raise InvalidOption(f"A worker's operator sets {', '.join(others)}. Leave that out of the task.")
+        if limits.confine and limits.confine != type(limits.confine)():
+            raise InvalidOption("A worker's operator sets what a sandbox may reach. Give the task only confine=True.")
         if len(ascii([task.prompt, task.options.get("system_prompt")])) > _MAX_PROMPT_BYTES:
             raise InvalidOption("The prompt is larger than 1 MiB. Commit the text as a file, and name that.")
         return TurnRequest(
@@ -125,7 +127,7 @@ class _Remote:
             setup=task.setup,
             check_timeout=task.check_timeout,
             queue=self.queue,
-            **attrs.asdict(limits, recurse=False),
+            **attrs.asdict(limits, recurse=False) | {"confine": limits.confine is not None},
             **{name: value for name, value in options.items() if value is not None},
         )
 

@@ -55,8 +55,8 @@ def worker(
 ) -> None:
     """Serve turns from a Temporal server.
 
-    You decide the executables, the environment, the widest permissions, the rules and the budget; a task cannot widen
-    them. Ctrl-C or SIGTERM stops the agents, and their turns go to other workers.
+    You decide the executables, the environment, the widest permissions, the rules, the budget and the sandbox; a task
+    cannot widen them. Ctrl-C or SIGTERM stops the agents, and their turns go to other workers.
     """
     logging.basicConfig(format="%(asctime)s %(message)s")
     log.setLevel(logging.INFO)

@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 # Temporal drops the fields that a worker does not know, so a request with newer ones has a version that it refuses.
 VERSION_WITH_LIMITS = 2
 VERSION_WITH_SETUP = 3
+VERSION_WITH_CONFINE = 4
 
 # Temporal refuses a payload over 2 MB. In base64, a patch of this size leaves 0.6 MB for the report.
 MAX_PATCH_BYTES = 1 << 20
@@ -24,7 +25,7 @@ MAX_PATCH_BYTES = 1 << 20
 class TurnRequest:
     """One turn, in `folder` of a fresh clone of `repository` at `commit`. Times are in seconds.
 
-    `rules` and `budget` are as for a session, and hold beside the operator's.
+    `rules` and `budget` are as for a session, and hold beside the operator's. `confine` asks for a sandbox.
     The `forward_` switches send requests to the `TurnWorkflow` for an answer; without them the answer is no.
     A worker that is silent for `heartbeat_timeout` is taken for dead, and another starts the turn anew.
     """
@@ -44,6 +45,7 @@ class TurnRequest:
     rules: Any = None
     budget: Any = None
     trust_project: bool | None = None
+    confine: bool = False
     forward_permissions: bool = False
     forward_questions: bool = False
     heartbeat_timeout: float = 20
@@ -59,6 +61,8 @@ class TurnRequest:
             object.__setattr__(self, "version", VERSION_WITH_LIMITS)
         if self.version in (FORMAT_VERSION, VERSION_WITH_LIMITS) and self.setup is not None:
             object.__setattr__(self, "version", VERSION_WITH_SETUP)
+        if self.version < VERSION_WITH_CONFINE and self.confine:
+            object.__setattr__(self, "version", VERSION_WITH_CONFINE)
 
 
 def has_limits(request: TurnRequest) -> bool:

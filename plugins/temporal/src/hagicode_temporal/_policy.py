@@ -3,6 +3,7 @@
 import fnmatch
 import re
 import shlex
+import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, NoReturn
 
@@ -13,7 +14,14 @@ from hagicode import InvalidOption, Options, Provider, Unsupported
 from hagicode.plugin import load_provider, secrets_in
 from hagicode.process import resolve_environment
 from hagicode_fanout import Limits
-from hagicode_temporal._messages import FORMAT_VERSION, VERSION_WITH_LIMITS, VERSION_WITH_SETUP, TurnRequest, has_limits
+from hagicode_temporal._messages import (
+    FORMAT_VERSION,
+    VERSION_WITH_CONFINE,
+    VERSION_WITH_LIMITS,
+    VERSION_WITH_SETUP,
+    TurnRequest,
+    has_limits,
+)
 
 _WIDTHS = ("ask", "edits", "allow")
 _NOT_FOR_ALL_TASKS = ("cwd", "permissions", "resume", "session_id")
@@ -31,8 +39,26 @@ class _Served(NamedTuple):
 
 
 def _require_keeping(provider: Provider, options: Mapping[str, Any], limits: Limits) -> None:
-    if limits != Limits():  # A session checks its options when it is made, and starts nothing until it is entered.
-        hagicode.open_session(provider.name, **limits.put_into(options))
+    if limits.confine:
+        from hagicode_confine import probe  # noqa: PLC0415
+
+        if problem := probe().problem:
+            raise Unsupported(problem)
+    if limits != Limits() or _added(provider, options):
+        # A session checks its options when it is made, and starts nothing until it is entered.
+        with tempfile.TemporaryDirectory() as folder:
+            hagicode.open_session(provider.name, **limits.put_into(options), cwd=folder)
+
+
+def _added(provider: Provider, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that are not the provider's own, such as `endpoint`."""
+    return {name: value for name, value in options.items() if name not in attrs.fields_dict(provider.options)}
+
+
+def _as_options(provider: Provider, options: Mapping[str, Any]) -> Options:
+    added = _added(provider, options)
+    own = {name: value for name, value in options.items() if name not in added}
+    return provider.options(**own | {"plugin_options": {**own.get("plugin_options", {}), **added}})
 
 
 @attrs.frozen(kw_only=True)
@@ -41,7 +67,7 @@ class Policy:
 
     `permissions` is the widest that a task may ask for. Only the exact `checks` and `setups` are allowed, and approvals
     with `approvals`; but under `"allow"`, unless rules hold it back, an agent can run anything, so then all are.
-    `repositories` are glob patterns. `rules`, `budget` and `trust_project` hold for every turn.
+    `repositories` are glob patterns. `rules`, `budget`, `trust_project` and `confine` hold for every turn.
     """
 
     agents: Mapping[str, Mapping[str, Any]] = attrs.field(repr=False)
@@ -53,6 +79,7 @@ class Policy:
     rules: Any = None
     budget: Any = None
     trust_project: bool | None = None
+    confine: Any = None
 
     def __attrs_post_init__(self) -> None:
         object.__setattr__(self, "permissions", Options(permissions=self.permissions).permissions)
@@ -60,13 +87,13 @@ class Policy:
             raise InvalidOption("A worker needs an agent. Install a provider and its CLI; see `hagicode providers`.")
         for provider, options, limits in self._served():
             for name in options:
-                if name in _NOT_FOR_ALL_TASKS or name not in attrs.fields_dict(provider.options):
+                if name in _NOT_FOR_ALL_TASKS or (name in _added(provider, options) and name != "endpoint"):
                     raise InvalidOption(f"A worker cannot set `{name}` for {provider.name}. Leave it out.")
-            provider.options(**options)
+            _as_options(provider, options)
             _require_keeping(provider, options, limits)
 
     def _served(self) -> list[_Served]:
-        for_all = Limits(self.rules, self.budget, self.trust_project)
+        for_all = Limits(self.rules, self.budget, self.trust_project, self.confine)
         served = []
         for name, given in self.agents.items():
             provider = load_provider(name, given.get("plugins", ()))[0]
@@ -83,7 +110,7 @@ def served_names(policy: Policy) -> list[str]:
 def secrets_of(policy: Policy) -> list[str]:
     found: set[str] = set()
     for provider, own, _ in policy._served():
-        options = provider.options(**own)
+        options = _as_options(provider, own)
         found.update(secrets_in(options, resolve_environment()), secrets_in(options, resolve_environment(options.env)))
     return sorted(found, key=len, reverse=True)
 
@@ -94,7 +121,7 @@ def options_for(policy: Policy, request: TurnRequest) -> dict[str, Any]:
     asked = {name: getattr(request, name) for name in ("model", "system_prompt", "timeout")}
     permissions = Options(permissions=request.permissions, **asked).permissions  # type: ignore[arg-type]
     provider, own, limits = _find(policy, request.provider.strip().lower())
-    wanted = Limits(request.rules, request.budget, request.trust_project)
+    wanted = Limits(request.rules, request.budget, request.trust_project, bool(request.confine))
     _refuse_excess(policy, request, permissions, limits)
     _refuse_wider_limits(policy, wanted, limits)
     _refuse_another_folder(request.folder, limits)
@@ -112,12 +139,14 @@ def options_for(policy: Policy, request: TurnRequest) -> dict[str, Any]:
 
 
 def _check_version(request: TurnRequest) -> None:
-    if request.version not in (FORMAT_VERSION, VERSION_WITH_LIMITS, VERSION_WITH_SETUP):
+    if request.version not in (FORMAT_VERSION, VERSION_WITH_LIMITS, VERSION_WITH_SETUP, VERSION_WITH_CONFINE):
         raise Unsupported(f"The task has format version {request.version}. Upgrade hagicode-temporal on the worker.")
     if request.version == VERSION_WITH_LIMITS and not has_limits(request):
         raise Unsupported("An older worker has dropped this task's limits. Upgrade hagicode-temporal on every worker.")
     if request.version == VERSION_WITH_SETUP and request.setup is None:
         raise Unsupported("An older worker has dropped this task's setup. Upgrade hagicode-temporal on every worker.")
+    if request.version == VERSION_WITH_CONFINE and not request.confine:
+        raise Unsupported("An older worker has dropped this task's sandbox. Upgrade hagicode-temporal on every worker.")
 
 
 def _find(policy: Policy, name: str) -> _Served:
