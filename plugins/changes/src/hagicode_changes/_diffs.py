@@ -76,9 +76,9 @@ class _Matcher(difflib.SequenceMatcher[bytes]):
         assert ahi is not None and bhi is not None
         self._check()
         old, new = self._old[alo:ahi], self._new[blo:bhi]
-        if head := len(os.path.commonprefix([old, new])):
+        if head := len(os.path.commonprefix([old, new])):  # noqa: RUF071 (lists of lines)
             return difflib.Match(alo, blo, head)
-        if tail := len(os.path.commonprefix([old[::-1], new[::-1]])):
+        if tail := len(os.path.commonprefix([old[::-1], new[::-1]])):  # noqa: RUF071
             return difflib.Match(ahi - tail, bhi - tail, tail)
         if max(len(old), len(new)) > _MOST_MATCHED_LINES or time.monotonic() > self._deadline:
             return difflib.Match(alo, blo, 0)

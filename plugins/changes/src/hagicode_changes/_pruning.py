@@ -31,7 +31,8 @@ def prune_own(store: Store) -> None:
         return
     folders = load_snapshot(store.cache).values()
     wanted = {seen.entry.digest for folder in folders for seen in folder.contents().values()}
-    kept, history = set(), 0
+    kept: set[str] = set()
+    history = 0
     for id in ids[:_KEPT_RECORDS]:
         with contextlib.suppress(msgspec.DecodeError):
             pairs = store.read_record(id).pairs

@@ -55,7 +55,7 @@ def _budget(given: Any) -> "Budget | None":
 def _confinement(given: Any) -> "Confinement | None":
     if given is None or given is False:
         return None
-    cls = _package("confine", "`confine` needs").Confinement
+    cls: type[Confinement] = _package("confine", "`confine` needs").Confinement
     return _built(cls, "confine", {} if given is True else given, 'True, or {"hosts": ["example.com"]}')
 
 

@@ -29,7 +29,7 @@ def _point(route: Route, options: HermesOptions, folder: Path) -> Pointing:
         )
     endpoint = {**reach(route), "api_mode": _MODES[route.api]}
     # Tables are merged with the user's, key by key. Any other value replaces theirs.
-    side_task = {**_UNSET, "provider": ROUTED, "model": options.model, "fallback_chain": []}
+    side_task: dict[str, object] = {**_UNSET, "provider": ROUTED, "model": options.model, "fallback_chain": []}
     config = {
         "providers": {"hagicode": endpoint},
         "model": {**endpoint, "provider": ROUTED, "default": options.model, "default_headers": "", "extra_headers": ""},

@@ -127,7 +127,8 @@ class _Remote:
             setup=task.setup,
             check_timeout=task.check_timeout,
             queue=self.queue,
-            **attrs.asdict(limits, recurse=False) | {"confine": limits.confine is not None},
+            confine=limits.confine is not None,
+            **attrs.asdict(limits, recurse=False, filter=attrs.filters.exclude("confine")),
             **{name: value for name, value in options.items() if value is not None},
         )
 

@@ -58,7 +58,8 @@ def _added(provider: Provider, options: Mapping[str, Any]) -> dict[str, Any]:
 def _as_options(provider: Provider, options: Mapping[str, Any]) -> Options:
     added = _added(provider, options)
     own = {name: value for name, value in options.items() if name not in added}
-    return provider.options(**own | {"plugin_options": {**own.get("plugin_options", {}), **added}})
+    own["plugin_options"] = {**own.get("plugin_options", {}), **added}
+    return provider.options(**own)
 
 
 @attrs.frozen(kw_only=True)
