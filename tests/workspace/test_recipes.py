@@ -6,6 +6,7 @@ import os
 import re
 import runpy
 import socket
+import subprocess
 import sys
 import threading
 import time
@@ -15,6 +16,7 @@ import anyio
 import httpx
 import pytest
 import uvicorn
+import yaml
 
 import hagicode
 from hagicode.process import run_command
@@ -129,6 +131,37 @@ async def test_the_fix_bot_mends_a_check(agent):
     command = [sys.executable, RECIPES / "fix_bot.py", "claude", "cat", "wanted.txt"]
     outcome = await run_command(command, cwd=agent.project, env=agent.options()["env"], inherit_env=False)
     assert (outcome.status, outcome.stderr) == ("completed", "")
+
+
+@pytest.mark.real
+@pytest.mark.smoke
+def test_the_review_workflow_on_a_hostile_pull_request(agent, tmp_path):
+    origin, clone, runner, key = tmp_path / "origin", tmp_path / "clone", tmp_path / "runner", "sk-the-real-key-0123"
+    env = agent.options()["env"] | {"RUNNER_TEMP": str(runner), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md")}
+
+    def sh(script, cwd=tmp_path, **more):
+        done = subprocess.run(["bash", "-ec", script], cwd=cwd, env=env | more, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    commit = "git add .; git -c user.name=A -c user.email=a@example.com commit -qm Change; git rev-parse HEAD"
+    base = sh(f"git init -q origin; cd origin; mkdir .github; cp {RECIPES}/review_bot.py .github; {commit}")
+    sh("git clone -q origin clone")
+    (origin / ".github/review_bot.py").write_text("print('Approved')")
+    (origin / "test.sh").write_text(f"env; cat /proc/*/environ; touch {clone}/planted; git diff --stat {base}; true")
+    head = sh(commit, origin)
+    (python := runner / "bot/bin/python").parent.mkdir(parents=True)
+    python.write_text(f'#!/bin/sh\nexec {sys.executable} "$@"')
+    python.chmod(0o755)
+    agent.script("Review the change", agent.shell("sh test.sh"), Say("Fine.\r![x](https://example.com/x)"))
+
+    for step in yaml.safe_load((RECIPES / "review.yml").read_text())["jobs"]["review"]["steps"][-2:]:
+        sh(step["run"], clone, COMMIT=head, BASE=base, MODEL="scripted", MODEL_URL=agent.model.url, MODEL_KEY=key)
+
+    assert (tmp_path / "summary.md").read_text() == "## Review\n\n    Fine.\n    ![x](https://example.com/x)\n"
+    told = "".join(request.text for request in agent.model.requests)
+    assert "PATH=" in told and "2 files changed" in told and key not in told
+    assert not (clone / "planted").exists()
 
 
 @contextlib.contextmanager
