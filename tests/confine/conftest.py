@@ -1,54 +1,16 @@
-"""A user's machine in a temporary folder, and an agent whose prompt is a shell script."""
+"""A user's machine in a temporary folder."""
 
 import os
+import runpy
 import subprocess
 import sys
 
 import pytest
 
-import hagicode
-from hagicode.plugin import Command, Driver, End, Footprint, hookimpl
 from hagicode.process import run_command
 from hagicode_confine import launcher, probe
 
-CLI = """
-import json, subprocess, sys
-for line in sys.stdin:
-    done = subprocess.run(["sh", "-c", json.loads(line)["script"]], input="", capture_output=True, text=True)
-    print(json.dumps({"text": done.stdout or "(nothing)"}), flush=True)
-"""
-
-
-class ShellDriver(Driver):
-    async def open(self):
-        self.wire.emit(hagicode.SessionStarted("conversation"))
-
-    async def prompt(self, prompt):
-        self.wire.send({"script": prompt.text})
-
-    async def interrupt(self):
-        pass
-
-
-class ShellAgent:
-    @hookimpl
-    def describe_provider(self):
-        return hagicode.Provider(
-            name="shell",
-            executables=[sys.executable],
-            capabilities={"model", "resume"},
-            driver=ShellDriver,
-            settings_paths=[".shell-agent"],
-            footprint=Footprint(login_env=["SHELL_AGENT_KEY"], login_files=[".shell-agent/login.json"]),
-        )
-
-    @hookimpl
-    def build_command(self, options):
-        return None if options.model == "attached" else Command(["-I", "-S", "-c", CLI])
-
-    @hookimpl
-    def map_event(self, frame):
-        return [hagicode.TextDelta(frame["text"]), End()]
+ShellAgent = runpy.run_path(os.path.join(os.path.dirname(__file__), "shell_agent.py"))["ShellAgent"]
 
 
 class Machine:

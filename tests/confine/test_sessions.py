@@ -93,7 +93,7 @@ def test_where_it_cannot_confine_nothing_runs(machine, complaint, remedy):
         (programs / "bwrap").write_text(f'#!/bin/sh\necho "bwrap: {complaint}" >&2; exit 1')
         (programs / "bwrap").chmod(0o755)
     code = f"""import pathlib, runpy, hagicode
-agent = runpy.run_path({os.path.join(os.path.dirname(__file__), "conftest.py")!r})["ShellAgent"]()
+agent = runpy.run_path({os.path.join(os.path.dirname(__file__), "shell_agent.py")!r})["ShellAgent"]()
 hagicode.sync.run("shell", "echo > ran", confine=True, plugins=[agent])"""
     env = {"PATH": str(programs), "HOME": str(machine.home)}
     done = subprocess.run([sys.executable, "-c", code], cwd=machine.project, env=env, capture_output=True, check=False)

@@ -15,7 +15,7 @@ import hagicode
 from hagicode import Event, Notice, Options, Provider, Unsupported, Usage
 from hagicode.plugin import PluginOption, TurnControl, hookimpl
 from hagicode_changes._errors import Untrackable, cause
-from hagicode_changes._placeholders import is_placeholder
+from hagicode_changes._placeholders import placeholder_test
 from hagicode_changes._undo import HANDLE, handle_for
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ class _TrackedTurn:
         self._turn, self._provider, self._folder = turn, provider, options.workdir
         self._seconds = (options.start_timeout or math.inf) * _SHARE_OF_START_TIMEOUT
         self._limiter = anyio.CapacityLimiter(2)  # The host's own threads must not make a stop wait.
+        self._is_placeholder = placeholder_test(provider, options)
         self._problem: str | None = None
         self._was_heard = False
 
@@ -111,7 +112,7 @@ class _TrackedTurn:
         with anyio.move_on_after(self._seconds):
             async with anyio.create_task_group() as group:
                 group.start_soon(settle_after_a_stop)
-                await self._attempt(functools.partial(tracker.finish, is_placeholder))
+                await self._attempt(functools.partial(tracker.finish, self._is_placeholder))
                 group.cancel_scope.cancel()
 
     def _report(self, tracker: "Tracker") -> None:
