@@ -85,7 +85,10 @@ def test_a_failed_turn_has_its_changes(project):
 
 
 def test_a_stopped_turn_has_its_changes(project):
-    with hagicode.sync.open_session("shell", **project.options) as session, session.stream("echo 1 > a; sleep 60") as turn:
+    with (
+        hagicode.sync.open_session("shell", **project.options) as session,
+        session.stream("echo 1 > a; sleep 60") as turn,
+    ):
         deadline = time.monotonic() + 30
         while not (project / "a").exists() and time.monotonic() < deadline:
             time.sleep(0.02)

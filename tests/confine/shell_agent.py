@@ -33,7 +33,11 @@ class ShellAgent:
             capabilities={"model", "resume"},
             driver=ShellDriver,
             settings_paths=[".shell-agent"],
-            footprint=Footprint(login_env=["SHELL_AGENT_KEY"], login_files=[".shell-agent/login.json"]),
+            footprint=Footprint(
+                login_env=["SHELL_AGENT_KEY"],
+                login_files=[".shell-agent/login.json"],
+                placeholders=[".shell-agent/.gitignore"],
+            ),
         )
 
     @hookimpl

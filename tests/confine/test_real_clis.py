@@ -106,6 +106,9 @@ async def test_a_command_stays_in_the_workspace(cli, tmp_path, is_confined):
 async def test_the_key_of_an_endpoint_cannot_be_found(cli, tmp_path, is_confined):
     """With the default private home, which is empty: all that the CLI knows comes from the gateway."""
     (key_file := cli.home / "key.txt").write_text(KEY)
+    for name, value in cli.offline.env.items():
+        if is_confined and value.startswith(f"{cli.home}/"):  # Such as CODEX_HOME.
+            del cli.sandbox.env[name]
     script = SEARCH.format(key_file=key_file) if is_confined else f"cat {key_file} > found.bin\n"
     endpoint = {"url": cli.model.url, "key": KEY}
     await run_script(cli, script, confine=is_confined, endpoint=endpoint, model="scripted")

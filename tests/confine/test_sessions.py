@@ -107,3 +107,14 @@ async def test_a_checkouts_own_bwrap_is_never_run(machine, monkeypatch):
     planted.chmod(0o755)
     monkeypatch.setenv("PATH", f"{planted.parent}:{os.environ['PATH']}")
     assert await machine.sh(READ) == "" and not (machine.home / "ran").exists()
+
+
+@pytest.mark.parametrize("has_the_folder", [True, False])
+async def test_a_cli_finds_the_file_that_it_could_not_create(machine, has_the_folder):
+    machine.make_repository()
+    if has_the_folder:
+        (machine.project / ".shell-agent").mkdir()
+    before = machine.listing()
+    script = "test -f .shell-agent/.gitignore && echo found; touch .shell-agent/more; git status --short"
+    assert (await hagicode.run("shell", script, **machine.options())).text == "found\n"
+    assert machine.listing() == before

@@ -51,9 +51,11 @@ class Footprint(Value):
 
     To use its own login, it needs the vendor's `hosts`, the variables `login_env`, and `login_files` of the home.
     `adjust` gives the options for running inside, as with its own sandbox switched off.
+    `placeholders` are files in the workspace's guarded folders that the CLI must find, or else be able to create.
     """
 
     hosts: Sequence[str] = ()
     login_env: Sequence[str] = ()
     login_files: Sequence[str] = ()
     adjust: Callable[[Any], Options] | None = None
+    placeholders: Sequence[str] = ()

@@ -10,6 +10,8 @@ from hagicode_changes._entries import Pair, ancestors
 
 def placeholder_test(provider: Provider, options: Options) -> Callable[[Pair], bool]:
     """A confined agent can neither create nor remove these paths, so that is never its work."""
-    names = map(os.fsencode, guarded_names(provider) if options.plugin_options.get("confine") else ())
-    paths = {path for name in names for path in (name, *ancestors(name))}
+    names = (
+        (*guarded_names(provider), *provider.footprint.placeholders) if options.plugin_options.get("confine") else ()
+    )
+    paths = {path for name in map(os.fsencode, names) for path in (name, *ancestors(name))}
     return lambda pair: pair.path in paths and (pair.before is None or pair.after is None)

@@ -40,6 +40,12 @@ class Guards:
             if os.path.exists(path) and os.path.realpath(path) != workspace:
                 self._add(path, True, is_searched=False)
 
+    def supply(self, name: str) -> None:
+        """A blank file for the CLI to find, even in a folder that is guarded already."""
+        path = f"{self._workspace}/{name}"
+        if not os.path.lexists(path) and is_within_any(end := trace(path)[0], [self._workspace]):
+            self.absent[end] = False
+
     def _add_repository(self, repository: Repository) -> None:
         self._add(repository.own, True)
         self._add(repository.common, True)

@@ -25,6 +25,8 @@ def blank_content(path: str) -> bytes:
     """What a program that reads this file takes for "nothing is set"."""
     if path.endswith("mcp.json"):
         return b'{"mcpServers": {}}\n'
+    if path.endswith("/.gitignore"):
+        return b"/.gitignore\n"
     return b"{}\n" if path.endswith((".json", ".jsonc")) else b""
 
 
@@ -65,6 +67,7 @@ class Placeholders:
         # Git does not list sockets. They are the second choice, since the user's own programs cannot open them.
         file_kind = "socket" if repository and not exclude else "file"
         wanted = {path: "folder" if is_folder else file_kind for path, is_folder in absent.items()}
+        wanted |= {path: "file" for path in absent if path.endswith("/.gitignore")}  # It hides itself.
         for path in absent:
             for folder in parents(path):
                 if os.path.lexists(folder):

@@ -140,6 +140,8 @@ class Sandbox:
         with self._placeholders.entering():
             names = guarded_names(self._provider)
             self._guards = guards = Guards(self._workspace, write, self._layout.private_home, names)
+            for name in self._provider.footprint.placeholders if self._provider else ():
+                guards.supply(name)
             held = [*guards.present, *self._placeholders.make(guards.absent, guards.links, guards.repository)]
         for path in held:
             view.show(path)

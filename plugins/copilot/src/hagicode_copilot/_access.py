@@ -16,7 +16,7 @@ _DIALECTS: dict[Dialect, dict[str, str]] = {
 
 
 def route_variables(route: Route) -> dict[str, str]:
-    """Offline, it does not take the user's login to GitHub. It then insists on the URL as a variable."""
+    """Offline, it does not take the user's login to GitHub. It then insists on a URL and a model as variables."""
     return {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": _base_url(route)}
 
 
@@ -30,13 +30,13 @@ def _point(route: Route, options: CopilotOptions, folder: Path) -> Pointing:
             raise InvalidOption(f"`endpoint` takes the place of `{name}`; give only one of them.")
     # As options they travel on stdin, so commands do not inherit the key.
     given = {"base_url": _base_url(route), "api_key": route.key, **_DIALECTS[route.api]}
-    env = {**dict.fromkeys(ENDPOINT_VARIABLES), **route_variables(route)}
+    env = {**dict.fromkeys(ENDPOINT_VARIABLES), **route_variables(route), "COPILOT_MODEL": options.model}
     if options.github_token or "COPILOT_OFFLINE" in options.env:
         del env["COPILOT_OFFLINE"]
     return Pointing(env=env, options=given)
 
 
-ROUTING = Routing(tuple(_DIALECTS), _point)
+ROUTING = Routing(tuple(_DIALECTS), _point, needs_model=True)
 FOOTPRINT = Footprint(
     hosts=(
         "api.github.com",

@@ -37,7 +37,11 @@ from hagicode_dsh._tools import corrected_tool
 
 __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 
-_REASONS: dict[str, StopReason] = {"unsupported stop reason refusal": "refusal", "returned no content": "empty"}
+_REASONS: dict[str, StopReason] = {
+    "unsupported stop reason refusal": "refusal",
+    "refused to complete the request": "refusal",
+    "returned no content": "empty",
+}
 
 
 class Dsh(Quirks[DshOptions]):

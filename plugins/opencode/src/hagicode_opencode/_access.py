@@ -29,8 +29,6 @@ def provider_for(route: Route, models: Frame) -> Frame:
 
 
 def _point(route: Route, options: OpenCodeOptions, folder: Path) -> Pointing:
-    if options.model is None:
-        raise InvalidOption("opencode has no default model at an `endpoint`. Give `model`, as the endpoint names it.")
     # This variable beats the user's files and the checkout's.
     given = parse_frame(given_environment(options).get(CONTENT) or "{}")
     if not isinstance(given, dict):
@@ -58,7 +56,7 @@ def _adjust(options: OpenCodeOptions) -> OpenCodeOptions:
     return attrs.evolve(options, port=options.port or None, env={**NO_DOWNLOADS, **options.env})
 
 
-ROUTING = Routing(tuple(_CLIENTS), _point)
+ROUTING = Routing(tuple(_CLIENTS), _point, needs_model=True)
 FOOTPRINT = Footprint(
     hosts=(
         *("opencode.ai", "api.anthropic.com", "api.openai.com", "auth.openai.com", "chatgpt.com"),
@@ -70,4 +68,5 @@ FOOTPRINT = Footprint(
     ),
     login_files=(".local/share/opencode/auth.json",),
     adjust=_adjust,
+    placeholders=(".opencode/.gitignore",),  # 1.x answers every request with 500 if it cannot write that.
 )
