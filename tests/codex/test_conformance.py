@@ -62,6 +62,8 @@ class TestCodex(Conformance):
 
     def plant_user_rules(self, agent):
         """Beside a denial, Codex refuses what is read-only instead of asking; test_users_settings.py has that."""
+        if "confine" in agent.options():
+            pytest.skip("Confined, such a profile is refused; tests/confine has that.")
         config = agent.home / ".codex/config.toml"
         profile = '{extends = ":workspace", filesystem = {":workspace_roots" = {"denied.txt" = "deny"}}}'
         config.write_text(f'default_permissions = "mine"\npermissions.mine = {profile}\n{config.read_text()}')

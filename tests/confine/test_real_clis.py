@@ -1,5 +1,6 @@
 """One command on every real CLI, with everything approved. Unconfined, each attempt succeeds; confined, none does."""
 
+import shutil
 import socket
 import subprocess
 
@@ -116,3 +117,34 @@ async def test_the_key_of_an_endpoint_cannot_be_found(cli, tmp_path, is_confined
     assert (KEY in found) != is_confined
     assert not is_confined or "PATH=" in found
     assert any(KEY in str(request.headers) for request in cli.model.requests)
+
+
+def only_on(name):
+    return on_every_cli(able=lambda provider: provider.name == name)
+
+
+@only_on("codex")
+async def test_a_rule_that_only_codexs_own_sandbox_keeps_is_refused(cli):
+    config = cli.home / ".codex/config.toml"
+    profile = '{extends = ":workspace", filesystem = {":workspace_roots" = {"denied.txt" = "deny"}}}'
+    config.write_text(f'default_permissions = "mine"\npermissions.mine = {profile}\n{config.read_text()}')
+    with pytest.raises(hagicode.Unsupported, match="denies paths"):
+        await run_script(cli, "", confine=cli.sandbox.confinement())
+
+
+@only_on("reasonix")
+@pytest.mark.parametrize("permissions", ["ask", "allow"])
+async def test_reasonix_says_when_its_commands_cannot_run(cli, permissions):
+    options = {"confine": cli.sandbox.confinement(), "permissions": permissions, "on_permission": lambda request: True}
+    events = await cli.events(cli.script("Make it.", cli.shell("touch made"), Say("Done.")), **options)
+    is_warned = any(isinstance(event, hagicode.Notice) and "will fail" in event.message for event in events)
+    assert (is_warned, (cli.project / "made").exists()) == (permissions == "ask", permissions == "allow")
+
+
+@only_on("kimi")
+async def test_a_placeholder_is_no_repository_to_kimi(cli):
+    """In a repository it edits unasked."""
+    shutil.rmtree(cli.project / ".git")
+    prompt = cli.script("Write it.", cli.write("made", "x"), Say("Done."))
+    await cli.run(prompt, confine=cli.sandbox.confinement(), rules={"deny": ["edit(made)"]})
+    assert list(cli.project.iterdir()) == []

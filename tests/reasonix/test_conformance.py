@@ -1,6 +1,7 @@
 import json
 import sys
 
+import pytest
 from acp_stand_ins import ChangesFiles
 
 from hagicode import McpServer, Notice
@@ -28,6 +29,11 @@ class TestReasonix(Conformance, ChangesFiles):
         (agent.project / ".reasonix").mkdir()
         hooks = {"UserPromptSubmit": [{"command": "touch trusted"}]}
         (agent.project / ".reasonix/settings.json").write_text(json.dumps({"hooks": hooks}))
+
+    @pytest.fixture(autouse=True)
+    def _own_sandbox(self, request):
+        if request.config.getoption("--confine") and request.node.originalname == "test_shell_allowed":
+            request.applymarker(pytest.mark.xfail(strict=True, reason="While it asks, it needs its own sandbox."))
 
     def with_default_model(self, agent):
         config = agent.home / ".reasonix/config.toml"

@@ -51,7 +51,7 @@ class Footprint(Value):
 
     To use its own login, it needs the vendor's `hosts`, the variables `login_env`, and `login_files` of the home.
     `adjust` gives the options for running inside, as with its own sandbox switched off.
-    `placeholders` are files in the workspace's guarded folders that the CLI must find, or else be able to create.
+    `placeholders` are guarded paths of the workspace that, where they are absent, the CLI must find as blank files.
     """
 
     hosts: Sequence[str] = ()

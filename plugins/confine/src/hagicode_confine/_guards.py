@@ -42,6 +42,8 @@ class Guards:
 
     def supply(self, name: str) -> None:
         """A blank file for the CLI to find, even in a folder that is guarded already."""
+        if name == ".git" and self.repository:
+            return  # A blank file would stop the user's own Git in this subfolder.
         path = f"{self._workspace}/{name}"
         if not os.path.lexists(path) and is_within_any(end := trace(path)[0], [self._workspace]):
             self.absent[end] = False

@@ -52,5 +52,6 @@ ROUTING = Routing(tuple(_PROVIDERS), _point, needs_model=True)
 FOOTPRINT = Footprint(
     hosts=("api.kimi.com", "api.kimi.ai", "auth.kimi.com", "auth.kimi.ai", "api.moonshot.ai", "api.moonshot.cn"),
     login_env=[f"KIMI_MODEL_{name}" for name in ("NAME", "API_KEY", "BASE_URL", "PROVIDER_TYPE")],
+    placeholders=(".git",),  # It would take an empty folder for a repository, and then edit unasked.
     login_files=(".kimi-code/config.toml", ".kimi-code/credentials"),
 )

@@ -16,7 +16,11 @@ _EDITS_UNASKED = "Inside a Git repository Kimi writes and edits the folder's fil
 
 
 def _repository_of(folder: Path) -> Path | None:
-    return next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
+    return next((place for place in (folder, *folder.parents) if _marks_a_repository(place / ".git")), None)
+
+
+def _marks_a_repository(path: Path) -> bool:
+    return path.is_dir() or (path.is_file() and path.stat().st_size > 0)
 
 
 def checkout_warnings(options: Options, env: Mapping[str, str]) -> Iterator[str]:

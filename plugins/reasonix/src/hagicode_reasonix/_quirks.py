@@ -26,6 +26,12 @@ def _lowered(fields: Frame) -> Frame:
     return {key.lower(): value for key, value in fields.items()}
 
 
+_NO_COMMANDS = (
+    "Every command will fail: while Reasonix asks, it insists on its own sandbox, which cannot start under `confine`. "
+    'For commands, give permissions="allow" without rules or a budget.'
+)
+
+
 class Reasonix(Quirks[ReasonixOptions]):
     reads_every_chunk = True
 
@@ -34,6 +40,8 @@ class Reasonix(Quirks[ReasonixOptions]):
         self._reply = LastReply()
         self._totals = Totals()
         self._warnings = checkout_warnings(options.workdir)
+        if options.must_ask and options.plugin_options.get("confine"):
+            self._warnings.append(Notice("warning", _NO_COMMANDS))
         self._failure: End | None = None  # How the turn ends if the model does not go on.
 
     def settings(self) -> AcpOptions:
