@@ -29,6 +29,7 @@ def provider_for(route: Route, models: Frame) -> Frame:
 
 
 def _point(route: Route, options: OpenCodeOptions, folder: Path) -> Pointing:
+    assert options.model  # `needs_model`
     # This variable beats the user's files and the checkout's.
     given = parse_frame(given_environment(options).get(CONTENT) or "{}")
     if not isinstance(given, dict):
