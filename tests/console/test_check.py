@@ -82,3 +82,9 @@ def test_real_clis_pass_offline(cli, name, flags):
     pinned = install_folder() / "bin" / name
     done = cli("check", name, "--offline", "--executable", pinned, "--toolcall", "--json", *flags)
     assert done.exit_code == 0 and list(statuses(done).values()).count("passed") >= 7
+
+
+@pytest.mark.parametrize("setting", ['confine={"hosts": ["https://a.example"]}', 'confine.hosts=["https://a.example"]'])
+def test_a_sandbox_is_widened_with_o(cli, setting):
+    done = cli("run", "puppet", "Hello", "--confine", "-o", "confine=true", "-o", setting)
+    assert done.exit_code != 0 and "'https://a.example' in `hosts` is no host" in done.stderr

@@ -23,6 +23,15 @@ def test_no_step_leaves_the_worktree(repo, command, tmp_path, scratch, flags):
     assert list(scratch.iterdir()) == []
 
 
+def test_a_grant_reaches_every_step(repo, command, tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    words = ["-a", "scribe", "-C", repo.path, "--setup", f"touch {outside}/setup", "--check", f"touch {outside}/check"]
+    grant = ["--confine", "-o", f'confine={{"write": ["{outside}"]}}']
+    command.run("fanout", f"write('work.txt'); os.system('touch {outside}/agent {tmp_path}/no')", *words, *grant)
+    assert sorted(path.name for path in outside.iterdir()) == ["agent", "check", "setup"]
+    assert not (tmp_path / "no").exists()
+
+
 @pytest.mark.parametrize("confine", [True, False], ids=["confined", "unconfined"])
 async def test_a_python_that_the_setup_made_is_not_run_outside(repo, tmp_path, confine):
     python = f"printf '#!/bin/sh\\ntouch {tmp_path}/ran; exit 1' > .venv/bin/python; chmod +x .venv/bin/python"

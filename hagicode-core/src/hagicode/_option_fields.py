@@ -51,7 +51,13 @@ def _choices(form: Any) -> tuple[Any, ...]:
 
 def _describe(form: Any) -> str:
     base = typing.get_origin(form) or form
-    names: dict[Any, str] = {types.NoneType: "None", Callable: "a function", str: "text", float: "a number"}
+    names: dict[Any, str] = {
+        Any: "anything",
+        types.NoneType: "None",
+        Callable: "a function",
+        str: "text",
+        float: "a number",
+    }
     if base in names:
         return names[base]
     if isinstance(base, type) and issubclass(base, Iterable):

@@ -114,6 +114,9 @@ def _unknown(provider: Provider, name: str, fields: Iterable[str]) -> str:
 
 
 def _merged(annotation: Any, earlier: Any, member: str, text: str) -> Any:
+    if _shape(annotation) == "true|false" and (member or text.lstrip().startswith("{")):  # Such as confine={...}.
+        annotation = next((form for form in _forms(annotation) if _shape(form) == "mapping"), annotation)
+        earlier = earlier if isinstance(earlier, Mapping) else None
     shape = _shape(annotation)
     if shape == "mapping":
         is_word = str in _forms(annotation) and not member and "=" not in text and not text.lstrip().startswith("{")
