@@ -1,8 +1,11 @@
 import asyncio
+import itertools
 import os
 import select
 import sys
+import time
 from pathlib import Path
+from unittest import mock
 
 import anyio
 import pytest
@@ -73,7 +76,19 @@ async def kill_after_its_exit(argv):
         containment.kill()
 
 
-@pytest.mark.parametrize("run", [run_command, kill_after_its_exit])
+async def kill_across_a_pause(argv):
+    """The whole machine stands still for a second, just after the search has begun."""
+    kill, clock, jumps = Containment.kill, time.monotonic, itertools.chain([0], itertools.repeat(1))
+
+    def paused(containment):
+        with mock.patch("time.monotonic", lambda: clock() + next(jumps)):
+            kill(containment)
+
+    with mock.patch.object(Containment, "kill", paused):
+        await kill_after_its_exit(argv)
+
+
+@pytest.mark.parametrize("run", [run_command, kill_after_its_exit, kill_across_a_pause])
 @pytest.mark.parametrize("habit", RESTLESS)
 async def test_a_daemon_that_is_still_starting_ends_too(habit, run):
     """Each process of the daemon holds the FIFO open, so its end of file shows that none is left."""

@@ -190,14 +190,17 @@ def kill(tree: Tree, known: Iterable[psutil.Process] = (), others: Collection[in
     """Freezes the tree until no new member turns up, so that none can fork away, and then kills it."""
     frozen: list[psutil.Process] = []
     seeds = list(known)
-    deadline = time.monotonic() + SEARCH_SECONDS
     try:
-        for _ in range(_MAX_ROUNDS):
-            fresh = [process for process in members(tree, seeds + frozen, others, deadline) if process not in frozen]
-            if not fresh:
+        for _ in range(2):  # A pause of the machine can use up the first search's time.
+            deadline = time.monotonic() + SEARCH_SECONDS
+            for _ in range(_MAX_ROUNDS):
+                found = members(tree, seeds + frozen, others, deadline)
+                if not (fresh := [process for process in found if process not in frozen]):
+                    break
+                frozen += fresh
+                send(fresh, "suspend")
+            if time.monotonic() < deadline:
                 break
-            frozen += fresh
-            send(fresh, "suspend")
         return alive(frozen)
     finally:
         send(frozen, "kill")
