@@ -9,6 +9,7 @@ import anyio
 import pytest
 
 from hagicode import InvalidOption
+from hagicode_confine import probe
 
 pytestmark = pytest.mark.anyio
 
@@ -59,7 +60,7 @@ async def test_an_active_virtualenv_and_a_toolchain_work(machine, monkeypatch):
     tool.chmod(0o755)
     (machine.home / ".local/share").mkdir()
     (machine.home / ".local/share/token").write_text("token")
-    monkeypatch.setenv("PATH", f"{venv}/bin:{tool.parent}:/usr/bin:/bin")
+    monkeypatch.setenv("PATH", f"{venv}/bin:{tool.parent}:/usr/bin:/bin:{probe().bubblewrap.parent}")
     script = f"python -c 'import installed'; tool; cat ../.local/share/token; touch {venv}/bin/planted"
     assert await machine.sh(script) == "imported\ntool" and not (venv / "bin/planted").exists()
 
