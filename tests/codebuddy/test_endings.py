@@ -46,6 +46,7 @@ async def test_a_subagents_broken_and_cut_off_replies_are_its_own(agent):
 
 
 @pytest.mark.anyio
+@pytest.mark.usefixtures("reads_when_compacted")
 async def test_a_compaction_in_mid_turn_is_a_notice(agent):
     agent.script("Please continue with the conversation", Say("The answer."))
     call = Call("Bash", agent.shell("true").input, tokens=990_000)

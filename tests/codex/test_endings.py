@@ -53,6 +53,7 @@ async def test_a_subagents_reply_is_its_own_affair(agent, of, speech, reply, sta
     assert (of(WorkSnapshot, events)[-1].items[0].status, speech(events, of(ToolCall, events)[0].id)) == (status, said)
 
 
+@pytest.mark.usefixtures("reads_when_compacted")
 async def test_compaction_in_mid_turn_and_before_the_next(agent, of, speech):
     agent.script("CONTEXT CHECKPOINT COMPACTION", Say("What went before."))
     agent.script("What went before.", Say("The answer.", tokens=FULL))

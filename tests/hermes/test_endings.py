@@ -47,6 +47,7 @@ async def test_its_limit_of_model_calls(agent):
 
 
 @pytest.mark.anyio
+@pytest.mark.usefixtures("reads_when_compacted")
 async def test_a_compaction_in_mid_turn_is_a_notice(agent):
     async with agent.session() as session:
         await session.run(agent.script("Look around.", *map(look, range(14)), Say("Looked.")))

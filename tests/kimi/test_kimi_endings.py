@@ -48,6 +48,7 @@ async def test_a_subagent_that_is_cut_off_does_not_fail_its_parent(agent):
     assert (result.text, result.stop_reason) == ("Whole.", "end")
 
 
+@pytest.mark.usefixtures("reads_when_compacted")
 async def test_compaction_after_a_tool_call_is_no_speech(agent):
     agent.script("compacted", Say("The answer."))
     call = Call("Bash", {"command": "true"}, tokens=990_000)

@@ -64,6 +64,7 @@ async def test_a_context_limit_in_words_that_only_omp_knows(agent):
     assert ending(await agent.events(agent.script("Say more.", refusal))) == ("failed", "context_limit", "")
 
 
+@pytest.mark.usefixtures("reads_when_compacted")
 async def test_compaction(agent):
     """OMP asks again after a reply that overran the window or was cut off, and not after one that only came near."""
     configure(agent, compaction={"keepRecentTokens": 1})

@@ -38,6 +38,7 @@ def notices(events):
 class BothLines:
     provider = "opencode"
 
+    @pytest.mark.usefixtures("reads_when_compacted")
     async def test_compaction_in_mid_turn(self, agent, small_context):
         look = attrs.evolve(agent.shell("true"), say="Looking.", tokens=FULL)
         events = await agent.events(self.after_compaction(agent, "Look first.", look), permissions="allow")

@@ -80,6 +80,7 @@ class TestPi(OnBothLines):
                 events = await agent.events(agent.script(f"End by {finish}.", Say("It is", finish=finish)), session)
                 assert ending(events) == ("failed", reason, "It is")
 
+    @pytest.mark.usefixtures("reads_when_compacted")
     async def test_compaction_within_a_turn(self, agent, compact_early):
         """After a tool call; and after a cut-off reply, which Pi then asks for again."""
         agent.script(AFTER_A_SUMMARY, Say("Whole."), Say("Whole."))

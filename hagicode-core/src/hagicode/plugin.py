@@ -6,6 +6,7 @@ from hagicode._contract.catalog import Catalog
 from hagicode._contract.changes import change_by_patching, change_by_replacing, change_by_writing
 from hagicode._contract.driver import Driver, Failure, ProcessExited, Relaunch
 from hagicode._contract.extras import HOST_SERVER, HostTool, Launch, OutputType, Tap
+from hagicode._contract.file_catalog import FileCatalog
 from hagicode._contract.guarded import guarded_name, guarded_names
 from hagicode._contract.hooks import hookimpl
 from hagicode._contract.mcp_names import mcp_origin
@@ -52,6 +53,7 @@ __all__ = [
     "End",
     "ErrorKind",
     "Failure",
+    "FileCatalog",
     "Footprint",
     "Frame",
     "HostTool",

@@ -1,6 +1,7 @@
 """The calls that list, read, copy and move conversations, and list models."""
 
 import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,14 +12,16 @@ from hagicode._catalog import bundle
 from hagicode._catalog.visit import visit
 from hagicode._contract.provider import Capability
 from hagicode._errors import InvalidOption, UsageError
-from hagicode._events import Event, ToolCall
+from hagicode._events import Event, TextDelta, ThoughtDelta, ToolCall, UserMessage
 from hagicode._listings import ModelInfo, SessionInfo
 from hagicode._options import Options
+from hagicode._results import FileChange
 from hagicode._session.feed import Feed
 from hagicode._session.intents import completed
 from hagicode._session.setup import Setup, set_up
 
 _TITLE_CHARACTERS = 200
+_ESCAPE = re.compile("^[\u200b\u2060]|(?<=@)\u200b|[\u200b\u2060](?=[@/])")  # They keep a prompt literal.
 
 
 def _able(provider: str | Options, options: dict[str, Any], capability: Capability, what: str) -> Setup:
@@ -47,7 +50,7 @@ async def sessions(provider: str | Options, **options: Any) -> list[SessionInfo]
     diagnostics, newest = setup.diagnostics(), {}
     for info in sorted(found, key=lambda info: info.updated.timestamp() if info.updated else 0, reverse=True):
         if info.id not in newest:
-            title = diagnostics.clean(info.title[: 20 * _TITLE_CHARACTERS])
+            title = diagnostics.clean(_ESCAPE.sub("", info.title[: 20 * _TITLE_CHARACTERS]))
             newest[info.id] = attrs.evolve(info, title=" ".join(title.split())[:_TITLE_CHARACTERS])
     return list(newest.values())
 
@@ -69,9 +72,18 @@ def _whole(events: Iterable[Event], options: Options) -> list[Event]:
     for event in events:
         if event.type == "user.message" and event.parent_id is None:
             feed.close_calls()
-        feed.add(completed(event, options) if isinstance(event, ToolCall) else event)
+        if not isinstance(event, TextDelta | ThoughtDelta) or event.text:
+            feed.add(_as_it_was(event, options))
     feed.close_calls()
     return feed.take()
+
+
+def _as_it_was(event: Event, options: Options) -> Event:
+    if isinstance(event, UserMessage):
+        return attrs.evolve(event, text=_ESCAPE.sub("", event.text))
+    if isinstance(event, ToolCall):  # A diff would be against today's files.
+        return attrs.evolve(completed(event, options), changes=tuple(FileChange(c.path) for c in event.changes))
+    return event
 
 
 async def models(provider: str | Options, **options: Any) -> list[ModelInfo]:

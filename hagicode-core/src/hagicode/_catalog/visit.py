@@ -13,6 +13,7 @@ from hagicode._contract.catalog import Catalog
 from hagicode._contract.driver import Driver, Failure, ProcessExited
 from hagicode._contract.provider import Command
 from hagicode._errors import HagicodeError, TurnFailed, Unsupported, UsageError
+from hagicode._options import forks
 from hagicode._process.command import CommandResult, run_command
 from hagicode._process.shortage import shortage_in
 from hagicode._results import Result, TurnError
@@ -35,7 +36,8 @@ class _Processes:
 
     def _changed(self, changes: dict[str, Any]) -> Setup:
         setup = copy.copy(self._setup)
-        setup.options, setup.host_tools = attrs.evolve(setup.options, **(_NO_CONVERSATION | changes)), ()
+        fresh: dict[str, Any] = _NO_CONVERSATION | ({"fork": False} if forks(setup.options) else {})
+        setup.options, setup.host_tools = attrs.evolve(setup.options, **(fresh | changes)), ()
         return setup
 
     async def connect(self, driver: type[_DriverT], **changes: Any) -> _DriverT:

@@ -52,7 +52,7 @@ class Store:
             for name, content in files.items():
                 with self._folder_of(name, create=True) as (folder, leaf):
                     descriptor = os.open(leaf, _NEW, 0o600, dir_fd=folder)
-                undo.callback(self._remove, name)
+                undo.callback(self.remove, name)
                 with open(descriptor, "wb") as file:
                     file.write(content)
             undo.pop_all()
@@ -65,7 +65,8 @@ class Store:
                 file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
                 file.write((b"" if file.read(1) in (b"", b"\n") else b"\n") + line + b"\n")
 
-    def _remove(self, name: str) -> None:
+    def remove(self, name: str) -> None:
+        """Takes back a file that `create` added."""
         with contextlib.suppress(OSError), self._folder_of(name, create=False) as (folder, leaf):
             os.unlink(leaf, dir_fd=folder)
 

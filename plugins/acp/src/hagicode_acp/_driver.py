@@ -32,13 +32,16 @@ class AcpDriver(Driver[AcpOptions, State]):
     _session: Frame
     _rested_at = -math.inf
 
-    async def open(self) -> None:
+    async def greet(self) -> None:
         hello = await self._call("initialize", _HELLO)
         if (version := hello.get("protocolVersion")) != _VERSION:
             raise Failure("protocol", f"The agent speaks version {version} of ACP, not version {_VERSION}")
         self._abilities = as_dict(hello.get("agentCapabilities"))
         if self.options.auth_method is not None:
             await self._log_in(self.options.auth_method, as_dicts(hello.get("authMethods")))
+
+    async def open(self) -> None:
+        await self.greet()
         servers = [self._describe(name, server) for name, server in self.state.quirks.settings().mcp_servers.items()]
         self._place = place = {"cwd": str(self.options.workdir), "mcpServers": servers}
         await (self._resume(self.options.resume, place) if self.options.resume else self._begin(place))
@@ -73,7 +76,7 @@ class AcpDriver(Driver[AcpOptions, State]):
         try:
             return as_dict(await self.wire.call(self.state.rpc.request(method, params)))
         except CallFailed as error:
-            kind = start_kind(error, resuming=method in ("session/load", "session/resume"))
+            kind = start_kind(error, resuming=method in ("session/load", "session/resume", "session/fork"))
             is_login = method == self.state.quirks.login_method
             raise Failure("auth" if is_login else kind, f"{method} failed: {words_of(error)}") from None
 

@@ -72,6 +72,8 @@ def _map_update(params: Frame, state: State) -> list[Mapped] | None:
     if kind in _HISTORY:
         if turn is None:  # History that a load replays, or the tail of a turn that has ended.
             state.replayed = True
+            if state.history is not None and parent_id is None:
+                state.history.append(update)
             return []
         return _map_activity(kind, update, parent_id, turn, state)
     if kind in _PLANS:

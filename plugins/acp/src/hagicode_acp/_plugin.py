@@ -13,7 +13,10 @@ def describe_provider() -> Provider:
             name="acp",
             title="Any ACP agent",
             options=AcpOptions,
-            capabilities={"questions", "images", "interpret", "usage"},
+            capabilities={
+                *("questions", "images", "interpret", "usage"),
+                *("sessions", "history", "fork", "models"),
+            },
             limits={
                 "permissions": "They cover what the agent asks about; choose a `mode` in which it asks.",
                 "stop_reason": "Several agents end a reply that was cut off or filtered as they end a whole one.",

@@ -4,6 +4,7 @@ from typing import Any
 import attrs
 
 from hagicode.plugin import Capability, Provider
+from hagicode_acp._catalog import AcpCatalog
 from hagicode_acp._driver import AcpDriver
 from hagicode_acp._options import AcpOptions
 from hagicode_acp._quirks import Quirks
@@ -14,6 +15,7 @@ _NOT_IN_THE_PROTOCOL = {
     "system_prompt": "ACP has no system prompt; put the text in the prompt, or in the agent's instruction file.",
     "session_id": "An ACP agent chooses the id of a new conversation itself.",
     "rewrite_input": "ACP lets a client allow or refuse a call, but not change it.",
+    "export": "ACP has no call to export or import a conversation.",
     "steer": "ACP takes one prompt at a time.",
 }
 
@@ -36,5 +38,6 @@ def over_acp(provider: Provider, quirks: type[Quirks[Any]] = Quirks) -> Provider
         capabilities=capabilities,
         limits={**missing, **provider.limits},
         driver=AcpDriver,
+        catalog=provider.catalog or AcpCatalog,
         state=functools.partial(_new_state, quirks),
     )

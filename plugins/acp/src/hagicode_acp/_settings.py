@@ -37,6 +37,14 @@ def settings_calls(session: Frame, state: State, *, again: bool) -> Iterator[Set
         yield from _set_option(id, options[id], value, again)
 
 
+def offered_models(session: Frame, state: State) -> dict[str, str]:
+    """The names, by id."""
+    if option := _by_category("model", state):
+        return {as_str(choice.get("value")): as_str(choice.get("name")) for choice in _choices(option)}
+    models = as_dicts(as_dict(session.get("models")).get("availableModels"))
+    return {as_str(model.get("modelId")): as_str(model.get("name")) for model in models}
+
+
 def check_mode(state: State) -> list[Notice]:
     """Under `ask_always`, a plugin counts on seeing the calls. Raises for a mode that is known not to ask."""
     quirks, wanted = state.quirks, state.quirks.settings()
@@ -83,9 +91,12 @@ def _ids(items: object, key: str) -> list[str]:
     return [as_str(item.get(key)) for item in as_dicts(items)]
 
 
+def _choices(option: Frame) -> list[Frame]:
+    return [choice for group in as_dicts(option.get("options")) for choice in as_dicts(group.get("options", [group]))]
+
+
 def _values(option: Frame) -> list[str]:
-    groups = as_dicts(option.get("options"))
-    return [value for group in groups for value in _ids(group.get("options", [group]), "value")]
+    return _ids(_choices(option), "value")
 
 
 def _check(what: str, value: str, offered: Sequence[str]) -> None:

@@ -61,6 +61,7 @@ class State:
     speaking: object = NOBODY
     message_id: str | None = None
     replayed: bool = False
+    history: list[Frame] | None = None  # What a load replays, where a catalog wants it.
     turn: Turn | None = None
     earlier_message_ids: set[str] = field(factory=set)
     requests: dict[str, OpenRequest] = field(factory=dict)

@@ -2,6 +2,7 @@ from pathlib import Path
 
 from hagicode.plugin import Answer, Command, Frame, Install, Provider, Request, hookimpl
 from hagicode_claude_code._access import FOOTPRINT, ROUTING
+from hagicode_claude_code._catalog import ClaudeCatalog
 from hagicode_claude_code._command import command
 from hagicode_claude_code._driver import ClaudeDriver
 from hagicode_claude_code._mapper import map_event  # noqa: F401  (a hook)
@@ -26,6 +27,7 @@ def describe_provider() -> Provider:
             *("model", "system_prompt", "resume", "session_id", "permissions", "rewrite_input", "questions"),
             *("trust_project", "mcp_servers", "tools", "native_output", "images", "interpret", "steer"),
             *("thoughts", "usage", "live_usage", "live_cost", "stop_reason", "mcp_timeout"),
+            *("sessions", "history", "fork", "models", "export"),
         },
         limits={
             "permissions": "Unless a plugin decides, these run unasked: read-only commands, ListAgents, "
@@ -41,6 +43,7 @@ def describe_provider() -> Provider:
         settings_paths=(".claude", ".claude.json", ".mcp.json"),
         driver=ClaudeDriver,
         state=State,
+        catalog=ClaudeCatalog,
         routing=ROUTING,
         footprint=FOOTPRINT,
         offline=offline,

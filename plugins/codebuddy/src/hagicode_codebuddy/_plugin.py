@@ -22,6 +22,7 @@ from hagicode.plugin import (
 )
 from hagicode_acp import Ending, Quirks, Tool, handle_question, over_acp
 from hagicode_codebuddy._access import FOOTPRINT, ROUTING
+from hagicode_codebuddy._catalog import CodeBuddyCatalog
 from hagicode_codebuddy._ending import corrected_end, was_denied
 from hagicode_codebuddy._mapper import map_event
 from hagicode_codebuddy._offline import offline
@@ -106,7 +107,10 @@ def describe_provider() -> Provider:
         aliases=["codebuddy-cli"],
         executables=["codebuddy", "codebuddy-cli", "codebuddy-headless"],
         options=CodeBuddyOptions,
-        capabilities={"system_prompt", "session_id", "trust_project", "images", "interpret", "stop_reason"},
+        capabilities={
+            *("system_prompt", "session_id", "trust_project", "images", "interpret", "stop_reason"),
+            *("sessions", "history", "fork", "models", "export"),
+        },
         limits={
             "system_prompt": "It goes on the command line, which limits its length.",
             "permissions": "What CodeBuddy's own settings allow runs unasked. Except under rules or a budget, a denied "
@@ -122,6 +126,7 @@ def describe_provider() -> Provider:
             "run": "commands that its own settings allow",
             "other": "whatever else its own settings allow, and starting a subagent, loading a skill or keeping tasks",
         },
+        catalog=CodeBuddyCatalog,
         routing=ROUTING,
         footprint=FOOTPRINT,
         offline=offline,

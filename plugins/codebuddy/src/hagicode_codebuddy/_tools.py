@@ -8,7 +8,7 @@ from hagicode_acp import Tool
 from hagicode_codebuddy._options import CodeBuddyOptions
 
 # The model can add keys that a tool ignores, so only the tool's own key counts.
-_FILE_TOOLS: dict[str, tuple[ToolKind, str]] = {
+FILE_TOOLS: dict[str, tuple[ToolKind, str]] = {
     "Read": ("read", "file_path"),
     "LSP": ("read", "filePath"),
     "Write": ("edit", "file_path"),
@@ -27,8 +27,8 @@ def meant_tool(tool: Tool, options: CodeBuddyOptions) -> Tool:
         name, input = as_str(tool.input.get("toolName")), as_dict(tool.input.get("params"))
         server, own_name = mcp_origin(name, options)
         tool = attrs.evolve(tool, name=name, input=input, mcp_server=server, mcp_tool=own_name)
-    if tool.name in _FILE_TOOLS:
-        kind, key = _FILE_TOOLS[tool.name]
+    if tool.name in FILE_TOOLS:
+        kind, key = FILE_TOOLS[tool.name]
         path = as_str(tool.input.get(key)) or ("." if kind == "search" else "")
         changes = [FileChange(path)] if tool.name == "NotebookEdit" else None
         return attrs.evolve(tool, kind=kind, paths=(path,) if path else (), changes=changes)

@@ -31,10 +31,13 @@ class CodexDriver(Driver[CodexOptions, State]):
     async def _call(self, method: str, **params: Any) -> dict[str, Any]:
         return as_dict(await self.wire.call(self.state.rpc.request(method, params)))
 
-    async def open(self) -> None:
-        options = self.options
+    async def greet(self) -> None:
         await self._call("initialize", **_HELLO)
         self.wire.send(self.state.rpc.notification("initialized"))
+
+    async def open(self) -> None:
+        options = self.options
+        await self.greet()
         read = await self._call("config/read", cwd=str(options.workdir), includeLayers=True)
         layers = layers_in_force(read, options.trust_project)
         user_config = config_of(layers)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from hagicode import InvalidOption, Unsupported
 from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl, refuse_flags
 from hagicode_codex._access import FOOTPRINT, ROUTING
+from hagicode_codex._catalog import CodexCatalog
 from hagicode_codex._driver import CodexDriver
 from hagicode_codex._mapper import map_frame
 from hagicode_codex._offline import offline
@@ -46,6 +47,7 @@ def describe_provider() -> Provider:
             "usage",
             "live_usage",
             "stop_reason",
+            *("sessions", "history", "fork", "models", "export"),
         },
         limits={
             "session_id": "Codex chooses each conversation's id; keep `result.session_id` and pass it as `resume`.",
@@ -68,6 +70,7 @@ def describe_provider() -> Provider:
         },
         driver=CodexDriver,
         state=State,
+        catalog=CodexCatalog,
         routing=ROUTING,
         footprint=FOOTPRINT,
         offline=offline,

@@ -24,10 +24,13 @@ class CopilotDriver(Driver[CopilotOptions, State]):
     async def _call(self, method: str, **params: Any) -> dict[str, Any]:
         return as_dict(await self.wire.call(self.state.rpc.request(method, params)))
 
-    async def open(self) -> None:
+    async def greet(self) -> None:
         hello = await self._call("connect")
         if (spoken := hello.get("protocolVersion")) != _PROTOCOL:
             raise Failure("protocol", f"Copilot {hello.get('version')} speaks SDK protocol {spoken}, not {_PROTOCOL}")
+
+    async def open(self) -> None:
+        await self.greet()
         folder = self.options.workdir
         denied = await url_rules(self.wire, self.state.rpc, folder)
         allowed = [os.path.realpath(folder / os.path.expanduser(path)) for path in self.options.allowed_paths]

@@ -195,11 +195,11 @@ def _activity(kind: str, data: dict[str, Any], parent: str | None, state: State)
         case "assistant.message" if as_str(data.get("messageId")) not in turn.streamed:
             return [TextDelta(text, parent_id=parent)] if (text := as_str(data.get("content"))) else []
         case "tool.execution_start" if call_id not in turn.calls:
-            return [_tool_call(call_id, data, parent, state), *release_hooks(state)]
+            return [tool_call(call_id, data, parent, state), *release_hooks(state)]
         case "tool.shell_output" | "tool.execution_progress" if call_id in turn.calls:
             return [ToolUpdate(call_id, as_str(data.get("text") or data.get("progressMessage")), parent_id=parent)]
         case "tool.execution_complete" if turn.calls.pop(call_id, None):
-            return [_tool_result(call_id, data, parent)]
+            return [tool_result(call_id, data, parent)]
         case "permission.requested" if not data.get("resolvedByHook"):
             request = permission_of(data, parent, state)
             return [*map(Send, answer_frames(request, Allow(), state))] if is_approved(data, state) else [request]
@@ -222,7 +222,7 @@ def _activity(kind: str, data: dict[str, Any], parent: str | None, state: State)
     return [] if kind.partition(".")[0] in _QUIET_FAMILIES else None
 
 
-def _tool_call(id: str, data: dict[str, Any], parent: str | None, state: State) -> ToolCall:
+def tool_call(id: str, data: dict[str, Any], parent: str | None, state: State) -> ToolCall:
     name, input = as_str(data.get("toolName")), input_of(data.get("arguments"))
     if server := as_str(data.get("mcpServerName")):
         state.mcp_tools[name] = (server, as_str(data.get("mcpToolName")))
@@ -232,7 +232,7 @@ def _tool_call(id: str, data: dict[str, Any], parent: str | None, state: State) 
     return call
 
 
-def _tool_result(id: str, data: dict[str, Any], parent: str | None) -> ToolResult:
+def tool_result(id: str, data: dict[str, Any], parent: str | None) -> ToolResult:
     output = as_str(as_dict(data.get("result")).get("content")) or as_str(as_dict(data.get("error")).get("message"))
     failed = not data.get("success") or bool(as_dict(data.get("shellExecution")).get("exitCode"))
     return ToolResult(id, output, failed, parent_id=parent)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl
 from hagicode.process import resolve_environment
 from hagicode_copilot._access import FOOTPRINT, ROUTING
+from hagicode_copilot._catalog import CopilotCatalog
 from hagicode_copilot._command import server_command
 from hagicode_copilot._denied_urls import upgrade_recording
 from hagicode_copilot._driver import CopilotDriver
@@ -42,6 +43,7 @@ def describe_provider() -> Provider:
             "usage",
             "live_usage",
             "stop_reason",
+            *("sessions", "history", "fork", "models", "export"),
         },
         limits={
             "permissions": "Unless a plugin decides, an MCP tool that its server marks as read-only runs unasked.",
@@ -55,6 +57,7 @@ def describe_provider() -> Provider:
         framing="content-length",
         driver=CopilotDriver,
         state=State,
+        catalog=CopilotCatalog,
         routing=ROUTING,
         footprint=FOOTPRINT,
         offline=offline,

@@ -19,6 +19,7 @@ from hagicode.plugin import (
 )
 from hagicode_acp import AcpOptions, Ending, Quirks, Tool, handle_question, map_event, over_acp
 from hagicode_deepagents._access import FOOTPRINT, ROUTING
+from hagicode_deepagents._catalog import DeepAgentsCatalog
 from hagicode_deepagents._ending import HeldEnding
 from hagicode_deepagents._offline import offline
 from hagicode_deepagents._options import DeepAgentsOptions
@@ -71,7 +72,10 @@ def describe_provider() -> Provider:
         aliases=["deepagents-acp"],
         executables=["dcode", "deepagents-code"],
         options=DeepAgentsOptions,
-        capabilities={"images", "stop_reason"},
+        capabilities={
+            *("images", "stop_reason"),
+            *("sessions", "history", "models"),
+        },
         limits={
             "permissions": "MCP tools run unasked, and so do read_file, ls, glob and grep, which read anywhere. "
             "The model is not told why a call was denied.",
@@ -81,6 +85,8 @@ def describe_provider() -> Provider:
             "interpret": "dcode has no commands over ACP.",
             "trust_project": "dcode has no switch that ignores a project's own settings.",
             "usage": "dcode reports no token counts over ACP.",
+            "sessions": "A conversation that began over ACP has no title.",
+            **dict.fromkeys(("fork", "export"), "It has no call for it, and keeps all conversations in one database."),
         },
         # With version 1 of the protocol's package, dcode cannot import its server.
         install=Install("pypi", ["deepagents-code==0.1.57", "agent-client-protocol<1"], "0.1.57"),
@@ -91,6 +97,7 @@ def describe_provider() -> Provider:
             "other": "tools for its goals and its own conversation",
         },
         never_asks=["read", "mcp"],
+        catalog=DeepAgentsCatalog,
         routing=ROUTING,
         footprint=FOOTPRINT,
         offline=offline,

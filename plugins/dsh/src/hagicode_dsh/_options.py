@@ -21,5 +21,7 @@ class DshOptions(AcpOptions):
         super().__attrs_post_init__()
         if self.model_provider and self.model is None:
             raise InvalidOption("Dsh chooses a provider and a model together, so `model_provider` needs `model`.")
-        if self.model and not (self.model_provider or self.plugin_options.get("endpoint")):
-            raise InvalidOption("Dsh needs `model_provider` with `model`, such as 'deepseek-official'.")
+        if self.model and not ("/" in self.model or self.model_provider or self.plugin_options.get("endpoint")):
+            raise InvalidOption(
+                "Dsh needs `model_provider` with `model`, or a `model` such as 'deepseek-official/NAME'."
+            )

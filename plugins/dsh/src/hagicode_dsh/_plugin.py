@@ -29,6 +29,7 @@ from hagicode.plugin import (
 from hagicode_acp import AcpOptions, Ending, Quirks, Tool, map_event, over_acp
 from hagicode_dsh._access import FOOTPRINT, ROUTING
 from hagicode_dsh._background import BackgroundWork
+from hagicode_dsh._catalog import DshCatalog
 from hagicode_dsh._gate import GATE_FILE, Reports, gate_source
 from hagicode_dsh._offline import offline
 from hagicode_dsh._options import DshOptions
@@ -59,7 +60,8 @@ class Dsh(Quirks[DshOptions]):
         if options.model is None:
             return options
         # The pair is compared as text, so it must have no spaces.
-        pair = json.dumps([options.model_provider, options.model], separators=(",", ":"), ensure_ascii=False)
+        names = [options.model_provider, options.model] if options.model_provider else options.model.split("/", 1)
+        pair = json.dumps(names, separators=(",", ":"), ensure_ascii=False)
         return attrs.evolve(options, model=pair)
 
     async def ready(self) -> None:
@@ -104,11 +106,14 @@ def describe_provider() -> Provider:
         aliases=["dsh-cli"],
         executables=["dsh"],
         options=DshOptions,
-        capabilities={"stop_reason", "usage", "live_usage"},
+        capabilities={
+            *("stop_reason", "usage", "live_usage"),
+            *("sessions", "history", "fork", "models", "export"),
+        },
         limits={
             "permissions": "bash runs unasked in a sandbox (bubblewrap on Linux) that cannot write, but can read any "
             "file and reach the network.",
-            "model": "It needs `model_provider` too.",
+            "model": "It is PROVIDER/MODEL, or needs `model_provider` too.",
             "mcp_servers": "Dsh gives each call 60 s, except those of `tools`.",
             "questions": "Dsh offers its model no question tool over ACP.",
             "images": "Dsh takes no images over ACP.",
@@ -119,6 +124,7 @@ def describe_provider() -> Provider:
         install=Install("pypi", ["deepseek-harness-runtime-bin==0.2.1rc2"], "0.2.1-rc.2", needs=["bwrap"]),
         settings_paths=[".dsh", ".env"],
         unasked={},
+        catalog=DshCatalog,
         routing=ROUTING,
         footprint=FOOTPRINT,
         offline=offline,

@@ -9,7 +9,7 @@ from hagicode.plugin import Frame, ToolKind, as_dict, as_str
 from hagicode_acp import Tool
 
 # The model can add keys that a tool ignores, so only the tool's own key counts.
-_FILE_TOOLS: dict[str, tuple[ToolKind, str]] = {
+FILE_TOOLS: dict[str, tuple[ToolKind, str]] = {
     "read": ("read", "file_path"),
     "read_image": ("read", "file_path"),
     "write": ("edit", "file_path"),
@@ -30,9 +30,9 @@ def corrected_tool(tool: Tool, asking: Frame, folder: str | None, workdir: Path)
         chosen = as_str(tool.input.get("workdir"))
         cwd = os.path.join(folder or "", chosen) if chosen else folder or ""
         return attrs.evolve(tool, kind="execute", command=as_str(tool.input.get("command")), cwd=cwd)
-    if tool.name not in _FILE_TOOLS:
+    if tool.name not in FILE_TOOLS:
         return attrs.evolve(tool, uses_network=tool.name in ("web_fetch", "web_search"))
-    kind, key = _FILE_TOOLS[tool.name]
+    kind, key = FILE_TOOLS[tool.name]
     path = as_str(tool.input.get(key)) or ("." if kind == "search" else "")
     if path and not os.path.isabs(path) and folder != str(workdir):
         path = os.path.join(folder, path) if folder else ""

@@ -7,6 +7,7 @@ from hagicode import Unsupported
 from hagicode.plugin import Command, Install, Provider, hookimpl, refuse_flags
 from hagicode_acp import handle_question, map_event, over_acp
 from hagicode_gemini._access import ENDPOINT, FOOTPRINT, KEY, LOGINS_BY_KEY, ROUTING
+from hagicode_gemini._catalog import GeminiCatalog
 from hagicode_gemini._offline import offline
 from hagicode_gemini._options import GeminiOptions
 from hagicode_gemini._policy import FOLDER, policy_files
@@ -27,7 +28,10 @@ def describe_provider() -> Provider:
         aliases=["gemini-cli"],
         executables=["gemini"],
         options=GeminiOptions,
-        capabilities={"trust_project", "images", "interpret", "usage", "live_usage"},
+        capabilities={
+            *("trust_project", "images", "interpret", "usage", "live_usage"),
+            *("sessions", "history", "fork", "models", "export"),
+        },
         limits={
             "permissions": "What the user's own rules allow runs unasked, as do commands that Gemini deems safe, "
             "of which `grep -R` reads through a link that leaves the folder. "
@@ -46,6 +50,7 @@ def describe_provider() -> Provider:
         },
         settings_paths=[".gemini", ".env"],
         maps_stderr=True,
+        catalog=GeminiCatalog,
         routing=ROUTING,
         footprint=FOOTPRINT,
         offline=offline,

@@ -103,7 +103,10 @@ def describe_provider() -> Provider:
         aliases=["hermes-cli"],
         executables=["hermes", "hermes-cli"],
         options=HermesOptions,
-        capabilities={"system_prompt", "images", "interpret", "usage", "stop_reason"},
+        capabilities={
+            *("system_prompt", "images", "interpret", "usage", "stop_reason"),
+            *("sessions", "history", "fork", "models"),
+        },
         limits={
             "permissions": "Hermes asks about edits and about commands that it deems dangerous. The rest runs unasked: "
             "terminal, process, execute_code, read_file, search_files, session_search, vision_analyze, memory, "
@@ -116,6 +119,7 @@ def describe_provider() -> Provider:
             "questions": "Hermes offers its model no question tool over ACP.",
             "interpret": "Commands run, but `@path` stays text.",
             "trust_project": "Hermes has no switch for a project's own settings.",
+            "export": "Hermes keeps all conversations in one database, and has no import.",
         },
         install=Install("pypi", ["hermes-agent[acp,mcp]==0.19.0"], "0.19.0"),
         settings_paths=[".hermes"],

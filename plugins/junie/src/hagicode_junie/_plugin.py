@@ -44,7 +44,10 @@ def describe_provider() -> Provider:
         aliases=["junie-cli"],
         executables=["junie", "junie-cli"],
         options=JunieOptions,
-        capabilities={"questions", "images", "interpret", "usage"},
+        capabilities={
+            *("questions", "images", "interpret", "usage"),
+            *("sessions", "history", "fork", "models"),
+        },
         limits={
             "permissions": "What Junie's own allowlist names runs unasked.",
             "stop_reason": "It is not known whether Junie tells a cut-off reply from a whole one.",

@@ -9,7 +9,7 @@ from hagicode.plugin import Frame, ToolKind, as_dict, as_dicts, as_str, parse_fr
 from hagicode_acp import Tool
 
 # Kimi gives no kind for the last of these, nor in a subagent's request.
-_KINDS: dict[str, ToolKind] = {
+KINDS: dict[str, ToolKind] = {
     "Bash": "execute",
     "Write": "edit",
     "Edit": "edit",
@@ -24,7 +24,7 @@ _COMMAND = re.compile(r"(?:Running|Starting background): (.+)", re.DOTALL)
 
 
 def read_call(tool: Tool) -> Tool:
-    tool = attrs.evolve(tool, kind=_KINDS.get(tool.name, tool.kind))
+    tool = attrs.evolve(tool, kind=KINDS.get(tool.name, tool.kind))
     if "status" not in tool.raw and tool.output.startswith(_ASKING):
         return _of_a_subagent(tool, tool.output.removeprefix(_ASKING))
     if tool.raw.get("status") not in ("completed", "failed"):
@@ -61,7 +61,7 @@ def checked(request: PermissionRequest, asked: Frame) -> PermissionRequest:
     if name == request.tool and _describes(words, request):
         return request
     unknown = attrs.evolve(request, command=None, cwd=None, paths=(), changes=(), mcp_server=None, mcp_tool=None)
-    return attrs.evolve(unknown, tool=name, kind=_KINDS.get(name, "other"), input={"description": words})
+    return attrs.evolve(unknown, tool=name, kind=KINDS.get(name, "other"), input={"description": words})
 
 
 def _describes(words: str, request: PermissionRequest) -> bool:

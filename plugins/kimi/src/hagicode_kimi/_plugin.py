@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from hagicode.plugin import Command, Install, Provider, hookimpl
 from hagicode_acp import handle_question, map_event, over_acp
 from hagicode_kimi._access import FOOTPRINT, ROUTING
+from hagicode_kimi._catalog import KimiCatalog
 from hagicode_kimi._checkout import limit_on_edits, refusing_a_repository
 from hagicode_kimi._mode import upgrade_recording
 from hagicode_kimi._offline import offline
@@ -24,7 +25,10 @@ def describe_provider() -> Provider:
         aliases=["kimi-cli"],
         executables=["kimi", "kimi-cli"],
         options=KimiOptions,
-        capabilities={"questions", "images", "interpret", "stop_reason"},
+        capabilities={
+            *("questions", "images", "interpret", "stop_reason"),
+            *("sessions", "history", "fork", "models", "export"),
+        },
         limits={
             "permissions": "Inside a Git repository, Write and Edit change the folder's files unasked. Read, "
             "ReadMediaFile, Grep, Glob and Skill read unasked, also outside `cwd`; FetchURL and WebSearch never ask. "
@@ -43,6 +47,7 @@ def describe_provider() -> Provider:
         never_asks=["read", "fetch"],
         upgrade_recording=upgrade_recording,
         settings_paths=[".kimi-code", ".mcp.json"],
+        catalog=KimiCatalog,
         routing=ROUTING,
         footprint=FOOTPRINT,
         offline=offline,

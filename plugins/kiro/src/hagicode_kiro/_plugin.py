@@ -26,7 +26,10 @@ def describe_provider() -> Provider:
         aliases=["kiro-cli"],
         executables=["kiro-cli"],
         options=KiroOptions,
-        capabilities={"questions", "images", "interpret", "usage"},
+        capabilities={
+            *("questions", "images", "interpret", "usage"),
+            *("sessions", "history", "fork", "models"),
+        },
         limits={
             "permissions": "Tools that the Kiro agent's own settings trust run unasked.",
             "stop_reason": "It is not known whether Kiro tells a cut-off reply from a whole one.",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, Request, hookimpl
 from hagicode_omp._access import FOOTPRINT, ROUTING
+from hagicode_omp._catalog import OmpCatalog
 from hagicode_omp._driver import OmpDriver
 from hagicode_omp._helper import helper_command
 from hagicode_omp._mapper import OmpMapper
@@ -58,6 +59,7 @@ def describe_provider() -> Provider:
             "usage",
             "live_usage",
             "live_cost",
+            *("sessions", "history", "fork", "models", "export"),
         },
         limits={
             "live_cost": "Only for a model whose prices OMP knows.",
@@ -80,6 +82,7 @@ def describe_provider() -> Provider:
         unasked={"other": "what the code of an approved `eval` does without calling a tool"},
         driver=OmpDriver,
         state=OmpMapper,
+        catalog=OmpCatalog,
         routing=ROUTING,
         footprint=FOOTPRINT,
         offline=offline,

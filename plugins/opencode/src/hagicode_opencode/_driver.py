@@ -36,7 +36,7 @@ class OpenCodeDriver(Driver[OpenCodeOptions, State]):
         self._lent_servers: list[str] = []
         self._answered, self._is_allowed = anyio.Event(), False
 
-    async def open(self) -> None:
+    async def reach(self) -> None:
         from hagicode_opencode._http import Http  # noqa: PLC0415  # httpx takes 100 ms to import.
 
         options, env = self.options, self.wire.env
@@ -47,6 +47,10 @@ class OpenCodeDriver(Driver[OpenCodeOptions, State]):
         self._api = api = (await self._recognise())(self._send, self.state)
         self.state.line = api.line
         self._http.query = api.query()
+
+    async def open(self) -> None:
+        await self.reach()
+        api, options = self._api, self.options
         self.wire.start(lambda: self._http.listen(request("GET", api.events), self._on_event))
         await self._connected.wait()
         self.state.session = await api.open_session()

@@ -7,6 +7,7 @@ from hagicode.plugin import Answer, Command, Frame, Install, Mapped, Provider, R
 from hagicode_opencode import _v1_mapper, _v1_requests, _v2_mapper, _v2_requests
 from hagicode_opencode._access import FOOTPRINT, ROUTING
 from hagicode_opencode._asking import marked
+from hagicode_opencode._catalog import OpenCodeCatalog
 from hagicode_opencode._command import check_attachable, serve_command
 from hagicode_opencode._driver import OpenCodeDriver
 from hagicode_opencode._offline import offline
@@ -43,6 +44,7 @@ def describe_provider() -> Provider:
             "live_usage",
             "live_cost",
             "stop_reason",
+            *("sessions", "history", "fork", "models", "export"),
         },
         limits={
             "permissions": (
@@ -56,6 +58,8 @@ def describe_provider() -> Provider:
             "rewrite_input": "OpenCode's answer to a permission request cannot carry an input.",
             "trust_project": "It needs a server of the session's own, so not with `base_url`.",
             "tools": "They need a server of the session's own, so not with `base_url`.",
+            "export": "A bundle of 1.x does not fit 2.x, nor the reverse. An attached 1.x cannot import or fork.",
+            "sessions": "Of those titled hagicode, the newest 50 show their first prompt instead.",
         },
         install=Install("npm", ["@opencode/cli@2.2.5"], "2.2.5"),
         older_installs={"opencode1": Install("npm", ["opencode-ai@1.19.5"], "1.19.5", command="opencode")},
@@ -68,6 +72,7 @@ def describe_provider() -> Provider:
         framing="text",
         driver=OpenCodeDriver,
         state=State,
+        catalog=OpenCodeCatalog,
         routing=ROUTING,
         footprint=FOOTPRINT,
         offline=offline,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from hagicode_pi._extension import Extension
 from hagicode_pi._options import CODING_TOOLS, READ_ONLY_TOOLS, PiOptions
+from hagicode_pi._rpc.catalog import RpcCatalog
 from hagicode_pi._rpc.driver import RpcDriver
 from hagicode_pi._rpc.endpoint import model_provider_for
 from hagicode_pi._rpc.mapper import RpcMapper
@@ -33,6 +34,7 @@ __all__ = [
     "PiFileError",
     "PiOptions",
     "PromptTemplate",
+    "RpcCatalog",
     "RpcDriver",
     "RpcMapper",
     "RpcOptions",

@@ -11,8 +11,13 @@ from hagicode_pi._extension import Entry
 from hagicode_pi._mapper import PiMapper
 from hagicode_pi._offline import offline
 from hagicode_pi._options import PiOptions
+from hagicode_pi._rpc.catalog import RpcCatalog
 
 _BRIDGE_FILE = "hagicode.js"
+
+
+class PiCatalog(RpcCatalog[PiOptions]):
+    mapper = PiMapper
 
 
 @hookimpl
@@ -43,6 +48,7 @@ def describe_provider() -> Provider:
             "usage",
             "live_usage",
             "live_cost",
+            *("sessions", "history", "fork", "models", "export"),
         },
         limits={
             "interpret": "Commands, skills and prompt templates are expanded; @path is not.",
@@ -60,6 +66,7 @@ def describe_provider() -> Provider:
         maps_stderr=True,
         driver=PiDriver,
         state=PiMapper,
+        catalog=PiCatalog,
         routing=ROUTING,
         footprint=FOOTPRINT,
         offline=offline,

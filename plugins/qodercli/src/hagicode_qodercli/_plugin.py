@@ -23,7 +23,10 @@ def describe_provider() -> Provider:
         title="Qoder CLI",
         executables=["qodercli", "qoder"],
         options=QoderCliOptions,
-        capabilities={"system_prompt", "trust_project", "questions", "images", "interpret", "usage"},
+        capabilities={
+            *("system_prompt", "trust_project", "questions", "images", "interpret", "usage"),
+            *("sessions", "history", "fork", "models"),
+        },
         limits={
             "system_prompt": "It goes on the command line, which limits its length.",
             "stop_reason": "It is not known whether Qoder tells a cut-off reply from a whole one.",

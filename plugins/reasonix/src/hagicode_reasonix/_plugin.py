@@ -2,7 +2,7 @@
 
 from hagicode import Unsupported
 from hagicode.plugin import Command, Install, Provider, hookimpl
-from hagicode_acp import handle_question, map_event, over_acp
+from hagicode_acp import AcpCatalog, handle_question, map_event, over_acp
 from hagicode_reasonix._access import FOOTPRINT, ROUTING
 from hagicode_reasonix._offline import offline
 from hagicode_reasonix._options import ReasonixOptions
@@ -13,6 +13,11 @@ __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
 _ITS_RULES = "the user's or the checkout's rules allow"
 
 
+class ReasonixCatalog(AcpCatalog[ReasonixOptions]):
+    def typed(self, chunk: str) -> str:
+        return "" if chunk.startswith("<session-context") else chunk
+
+
 @hookimpl
 def describe_provider() -> Provider:
     provider = Provider(
@@ -20,7 +25,10 @@ def describe_provider() -> Provider:
         title="Reasonix",
         executables=["reasonix"],
         options=ReasonixOptions,
-        capabilities={"questions", "interpret", "usage", "live_usage", "live_cost", "stop_reason"},
+        capabilities={
+            *("questions", "interpret", "usage", "live_usage", "live_cost", "stop_reason"),
+            *("history", "models"),
+        },
         limits={
             "permissions": "Except under `allow`, commands run in its sandbox, which needs bubblewrap on Linux. "
             "These run unasked, also outside `cwd`: read_file, view_image, bash commands that it deems read-only, "
@@ -32,6 +40,8 @@ def describe_provider() -> Provider:
             "tools": "Reasonix ends a call after its `mcp_call_timeout_seconds`, which is 300 unless set.",
             "images": "Reasonix takes no images over ACP.",
             "trust_project": "Reasonix has no switch for a project's own settings.",
+            "sessions": "A new Reasonix process lists none of the saved conversations, over ACP or by its command.",
+            **dict.fromkeys(("fork", "export"), "Reasonix has no call for it, and its files are in a binary format."),
         },
         install=Install("npm", ["reasonix@1.38.11"], "1.38.11", needs=["bwrap"]),
         unasked={
@@ -44,6 +54,7 @@ def describe_provider() -> Provider:
         project_code={".mcp.json": "", ".reasonix/settings.json": "(?i)hooks", "reasonix.toml": r"(?i)plugins|\blsp\b"},
         settings_paths=[".reasonix", "reasonix.toml", ".mcp.json", ".env"],
         offline=offline,
+        catalog=ReasonixCatalog,
         routing=ROUTING,
         footprint=FOOTPRINT,
     )

@@ -18,6 +18,7 @@ from hagicode_testing._agent import Agent
 from hagicode_testing._sandbox import Sandbox
 from hagicode_testing._scenarios.base import Scenarios, lacks, of, speech
 from hagicode_testing._scenarios.conversation import ask_secret, tell_secret
+from hagicode_testing._scenarios.prompts import holds_an_image, png
 from hagicode_testing._script import Say
 
 
@@ -65,7 +66,7 @@ class CatalogScenarios(Scenarios):
             return
         prompts = [
             agent.script("Run it, 你好.", agent.shell("echo out-$((40+2))"), Say("It ran.")),
-            agent.script("And\nthen?", Say(" No more.")),
+            agent.script("/and\nthen", Say(" No more.")) + ", @you?",  # Several CLIs get this with escapes.
         ]
         async with agent.session(**self.unattended(agent)) as session:
             id = [await session.run(prompt) for prompt in prompts][-1].session_id or ""
@@ -78,6 +79,11 @@ class CatalogScenarios(Scenarios):
         assert events.index(call) < events.index(result) < events.index(UserMessage(prompts[1]))
         assert await hagicode.history(agent.name, id, **agent.options()) == events
         assert (len(agent.model.requests), await self._listed(agent)) == (calls, listed)
+        for path in agent.home.rglob("*.jsonl"):
+            if b"It ran." in path.read_bytes():
+                with path.open("ab") as file:
+                    file.write('{"type":"cut off in 你'.encode()[:-1])
+        assert await hagicode.history(agent.name, id, **agent.options()) == events
         with pytest.raises(TurnFailed, match="session_not_found"):
             await hagicode.history(agent.name, self.unknown_id(), **agent.options())
 
@@ -109,7 +115,8 @@ class CatalogScenarios(Scenarios):
         found = await hagicode.models(agent.name, **agent.options())
         assert found and all(model.id and model.title for model in found)
         assert not agent.model.requests and not await self._listed(agent)
-        for model in dict.fromkeys([found[0], found[-1]]):
+        served = [model for model in found if "scripted" in model.id] or found  # Others may need their maker's login.
+        for model in dict.fromkeys([served[0], served[-1]]):
             assert (await agent.run(agent.script("Which?", Say("This one.")), model=model.id)).text == "This one."
 
     @pytest.mark.real
@@ -131,3 +138,27 @@ class CatalogScenarios(Scenarios):
             assert _prompts(await hagicode.history(agent.name, ids[1], **far.options())) == [telling]
         with pytest.raises(TurnFailed, match="session_not_found"):
             await hagicode.export_session(agent.name, self.unknown_id(), **agent.options())
+
+    @pytest.mark.real
+    async def test_move_keeps_images_and_grants_nothing(self, agent: Agent) -> None:
+        if not agent.can("export"):
+            pytest.skip("It cannot export.")
+        (picture := agent.project / "picture.png").write_bytes(png(512))  # Large enough to be stored apart.
+        images = [picture] if agent.can("images") else []
+        prompt = agent.script("Look and run.", agent.shell("touch first"), Say("Ran."))
+        original = (await agent.run(prompt, images=images, **self.unattended(agent))).session_id or ""
+        data = await hagicode.export_session(agent.name, original, **agent.options())
+        picture.unlink()
+        far = _on_another_machine(agent)
+        (folder := far.home / "Größe 🙂 a--b" / ("long" * 12) / ("name_" * 10)).mkdir(parents=True)
+        id, seen = await hagicode.import_session(data, **far.options(cwd=str(folder))), len(agent.model.requests)
+        refused = agent.script("Once more.", self.gated(agent, "touch second"), Say("Refused."))
+        await far.events(refused, resume=id, cwd=str(folder))
+        assert holds_an_image(agent.model.requests[seen:]) == bool(images)
+        allowed = agent.script("And again.", agent.shell("touch third"), Say("Ran."))
+        await far.run(allowed, resume=id, cwd=str(folder), **self.unattended(agent))
+        assert {"first", "second", "third"} & {path.name for path in folder.iterdir()} == {"third"}
+        assert _prompts(await hagicode.history(agent.name, id, **far.options(cwd=str(folder))))[1:] == [
+            refused,
+            allowed,
+        ]

@@ -6,19 +6,21 @@ import json
 import random
 import struct
 import zlib
+from collections.abc import Sequence
 
 import anyio
 import pytest
 
 import hagicode
 from hagicode_testing._agent import Agent
+from hagicode_testing._model import ModelRequest
 from hagicode_testing._scenarios.base import Scenarios, lacks
 from hagicode_testing._script import Say
 
 _PRIVATE = "text-that-must-stay-on-disk"
 
 
-def _png(side: int = 32) -> bytes:
+def png(side: int = 32) -> bytes:
     def chunk(kind: bytes, data: bytes) -> bytes:
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
@@ -30,6 +32,12 @@ def _png(side: int = 32) -> bytes:
 def _user_text(agent: Agent) -> str:
     messages = [message for request in agent.model.requests for message in request.messages]
     return "\n".join(message.text for message in messages if message.role == "user")
+
+
+def holds_an_image(requests: Sequence[ModelRequest]) -> bool:
+    sent = json.dumps([request.body for request in requests])
+    starts = [base64.b64encode(signature).decode() for signature in (b"\x89PNG\r\n", b"\xff\xd8\xff")]
+    return any(f"{lead}{start}" in sent for lead in ('"', "base64,") for start in (*starts, "UklGR"))
 
 
 class PromptScenarios(Scenarios):
@@ -72,14 +80,12 @@ class PromptScenarios(Scenarios):
 
     async def test_image(self, agent: Agent) -> None:
         picture = agent.project / "picture.png"
-        picture.write_bytes(_png())
+        picture.write_bytes(png())
         if await lacks(agent, "images", images=[picture]):
             return
         assert (await agent.run(agent.script("Describe it.", Say("Noise.")), images=[picture])).text == "Noise."
         if agent.is_real:
-            sent = json.dumps([request.body for request in agent.model.requests])
-            starts = [base64.b64encode(signature).decode() for signature in (b"\x89PNG\r\n", b"\xff\xd8\xff")]
-            assert any(f"{lead}{start}" in sent for lead in ('"', "base64,") for start in (*starts, "UklGR"))
+            assert holds_an_image(agent.model.requests)
 
     async def test_steer(self, agent: Agent) -> None:
         if not agent.can("steer"):
