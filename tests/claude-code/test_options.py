@@ -213,3 +213,15 @@ async def test_a_failed_compaction_is_a_failed_turn(agent):
         with pytest.raises(TurnFailed, match="could not be compacted") as failure:
             await session.run("/compact", interpret=True)
     assert failure.value.result.text == ""
+
+
+@pytest.mark.real
+@pytest.mark.anyio
+@pytest.mark.usefixtures("reads_when_compacted")
+async def test_history_past_a_compaction(agent):
+    async with agent.session() as session:
+        await session.run(agent.script("Begin.", Say("Begun.")))
+        await session.run("/compact", interpret=True)
+        id = (await session.run(agent.script("Go on.", Say("Gone on.")))).session_id
+    events = await hagicode.history(agent.name, id, **agent.options())
+    assert [event.text for event in events if event.type == "user.message"] == ["Begin.", "/compact", "Go on."]

@@ -1,5 +1,6 @@
 """A catalog for a CLI that keeps each conversation as a file of JSON lines."""
 
+import contextlib
 import functools
 import glob
 import json
@@ -62,6 +63,10 @@ class FileCatalog(Catalog[OptionsT]):
     def portable(self, entries: list[Frame]) -> Iterable[Frame]:
         """The entries without what grants anything. Both an export and an import pass through it."""
         return entries
+
+    def inlined(self, name: str, value: Frame) -> Frame:
+        """For each object in an export of the file `name`: where it only points to an image, one that holds it."""
+        return value
 
     def save(self, entries: list[Frame]) -> str:
         """Writes them as a new conversation of `options.workdir`, and gives its id."""
@@ -156,7 +161,20 @@ class FileCatalog(Catalog[OptionsT]):
         return await _read(lambda: list(self.events(self.entries(self.locate(id)))))
 
     async def export(self, id: str) -> Mapping[str, bytes]:
-        return await _read(lambda: {_EXPORTED: self.lines(self.portable(self.entries(self.locate(id))))})
+        return {_EXPORTED: await _read(self._export, id)}
+
+    def _export(self, id: str) -> bytes:
+        name = self.locate(id)
+        return self.lines(self._whole(name, entry) for entry in self.portable(self.entries(name)))
+
+    def _whole(self, name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._whole(name, item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        with contextlib.suppress(FileNotFoundError):  # Then the CLI lacks it too.
+            value = self.inlined(name, value)
+        return {key: self._whole(name, item) for key, item in value.items()}
 
     async def restore(self, files: Mapping[str, bytes]) -> str:
         return await anyio.to_thread.run_sync(self._restore, files)

@@ -73,9 +73,9 @@ class _Reader(AcpDriver):
 class AcpCatalog(Catalog[OptionsT]):
     """What the protocol has: `sessions`, `history`, `fork` and `models`."""
 
-    def typed(self, chunk: str) -> str:
-        """A replayed piece of a prompt, without what the agent added to it."""
-        return chunk
+    def replayed_prompt(self, chunks: list[str]) -> Event | None:
+        """What the agent replays as the user's words. Write it for one that adds its own."""
+        return UserMessage("".join(chunks))
 
     async def sessions(self, folder: Path | None) -> Iterable[SessionInfo]:
         if not (reader := await self.cli.connect(_Reader)).can("list"):
@@ -102,9 +102,9 @@ class AcpCatalog(Catalog[OptionsT]):
             chunks = [as_str(as_dict(update.get("content")).get("text")) for update in run]
             if kind != "user_message_chunk":
                 yield (ThoughtDelta if kind == "agent_thought_chunk" else TextDelta)("".join(chunks))
-            elif prompt := "".join(map(self.typed, chunks)):
+            elif prompt := self.replayed_prompt(chunks):
                 turn = Turn()
-                yield UserMessage(prompt)
+                yield prompt
 
     async def fork(self, id: str) -> str:
         return await (await self.cli.connect(_Reader)).fork(id)

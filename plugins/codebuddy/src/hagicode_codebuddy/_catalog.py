@@ -1,5 +1,6 @@
 """Saved conversations, from CodeBuddy's files, since it lists none over ACP."""
 
+import base64
 import re
 import uuid
 from collections.abc import Iterator
@@ -25,7 +26,8 @@ class CodeBuddyCatalog(FileCatalog[CodeBuddyOptions], AcpCatalog[CodeBuddyOption
     def prompt_in(self, entry: Frame) -> str | None:
         if entry.get("role") != "user" or _is_compaction(entry) or as_dict(entry.get("providerData")).get("isMeta"):
             return None
-        return None if (text := text_of(entry.get("content"))).startswith(_OWN_WORDS) else text
+        text = re.sub(r"\n?<image_local_path>.*</image_local_path>", "", text_of(entry.get("content")))
+        return None if text.startswith(_OWN_WORDS) else text
 
     def events(self, entries: list[Frame]) -> Iterator[Event]:
         for entry in self.last_branch([entry for entry in entries if entry.get("type") in _CONTEXT], "id", "parentId"):
@@ -33,7 +35,7 @@ class CodeBuddyCatalog(FileCatalog[CodeBuddyOptions], AcpCatalog[CodeBuddyOption
             if (prompt := self.prompt_in(entry)) is not None:
                 yield UserMessage(prompt)
             elif _is_compaction(entry):
-                if entry.get("role") == "assistant":
+                if entry.get("role") == "assistant" or entry["providerData"].get("isSummary"):
                     yield Notice("compaction", "The conversation was compacted.")
             elif entry.get("role") == "assistant":
                 yield TextDelta(text_of(entry.get("content")))
@@ -48,6 +50,16 @@ class CodeBuddyCatalog(FileCatalog[CodeBuddyOptions], AcpCatalog[CodeBuddyOption
     def portable(self, entries: list[Frame]) -> Iterator[Frame]:
         return (entry for entry in entries if entry.get("type") in (*_CONTEXT, *self.title_fields))
 
+    def inlined(self, name: str, value: Frame) -> Frame:
+        ref = as_dict(value.get("image")) or value
+        if ref.get("type") != "image_blob_ref" or not re.fullmatch("[0-9a-f]{64}", id := as_str(ref.get("blob_id"))):
+            return value
+        blobs = self.store(self.root().with_name("blobs"))
+        for blob in blobs.find(f"{id[:2]}/{id}*"):
+            url = f"data:{as_str(ref.get('mime'))};base64,{base64.b64encode(blobs.read(blob)).decode()}"
+            return {"type": "input_image", "image": url}
+        return value
+
     def save(self, entries: list[Frame]) -> str:
         id, cwd = str(uuid.uuid4()), str(self.options.workdir)
         slug = re.sub(r"[-/\\:]+", "-", cwd).strip("-")
@@ -56,4 +68,5 @@ class CodeBuddyCatalog(FileCatalog[CodeBuddyOptions], AcpCatalog[CodeBuddyOption
 
 
 def _is_compaction(entry: Frame) -> bool:
-    return as_dict(entry.get("providerData")).get("agent") == "compact"
+    about = as_dict(entry.get("providerData"))
+    return about.get("agent") == "compact" or about.get("isCompactInternal") is True

@@ -62,7 +62,7 @@ class Dsh(Quirks[DshOptions]):
         # The pair is compared as text, so it must have no spaces.
         names = [options.model_provider, options.model] if options.model_provider else options.model.split("/", 1)
         pair = json.dumps(names, separators=(",", ":"), ensure_ascii=False)
-        return attrs.evolve(options, model=pair)
+        return attrs.evolve(options, model_provider=names[0], model=pair)
 
     async def ready(self) -> None:
         if self.options.ask_always and not self.reports.folder:

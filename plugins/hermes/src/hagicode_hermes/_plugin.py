@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from hagicode import Notice
+from hagicode import Event, Notice
 from hagicode.plugin import (
     Alarm,
     Command,
@@ -16,7 +16,7 @@ from hagicode.plugin import (
     as_str,
     hookimpl,
 )
-from hagicode_acp import Ending, Quirks, Tool, handle_question, map_event, over_acp
+from hagicode_acp import AcpCatalog, Ending, Quirks, Tool, handle_question, map_event, over_acp
 from hagicode_hermes._access import FOOTPRINT, ROUTED, ROUTING
 from hagicode_hermes._ending import by_the_frames, by_the_log, may_be_failure
 from hagicode_hermes._log import TurnLog
@@ -95,6 +95,13 @@ class Hermes(Quirks[HermesOptions]):
         return [end]
 
 
+class HermesCatalog(AcpCatalog[HermesOptions]):
+    def replayed_prompt(self, chunks: list[str]) -> Event | None:
+        if chunks[0].startswith("[CONTEXT COMPACTION"):
+            return Notice("compaction", "The conversation was compacted.")
+        return super().replayed_prompt(chunks)
+
+
 @hookimpl
 def describe_provider() -> Provider:
     provider = Provider(
@@ -119,6 +126,7 @@ def describe_provider() -> Provider:
             "questions": "Hermes offers its model no question tool over ACP.",
             "interpret": "Commands run, but `@path` stays text.",
             "trust_project": "Hermes has no switch for a project's own settings.",
+            "history": "Turns that a compaction replaced are gone.",
             "export": "Hermes keeps all conversations in one database, and has no import.",
         },
         install=Install("pypi", ["hermes-agent[acp,mcp]==0.19.0"], "0.19.0"),
@@ -134,6 +142,7 @@ def describe_provider() -> Provider:
         never_asks=["run", "read", "fetch", "mcp"],
         idle_seconds=24 * 60 * 60,
         maps_stderr=True,
+        catalog=HermesCatalog,
         routing=ROUTING,
         footprint=FOOTPRINT,
         offline=offline,

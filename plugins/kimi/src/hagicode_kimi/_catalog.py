@@ -1,5 +1,6 @@
 """Saved conversations and models, from Kimi's files. Over ACP, reading either writes a conversation."""
 
+import base64
 import hashlib
 import json
 import re
@@ -62,6 +63,12 @@ class KimiCatalog(FileCatalog[KimiOptions]):
 
     def portable(self, entries: list[Frame]) -> Iterator[Frame]:
         return (entry for entry in entries if as_str(entry.get("type")).startswith(_CONTEXT))
+
+    def inlined(self, name: str, value: Frame) -> Frame:
+        if not (found := re.fullmatch(r"blobref:([^;]+);([0-9a-f]{64})", as_str(value.get("url")))):
+            return value
+        blob = self.files.read(f"{name.rpartition('/')[0]}/blobs/{found[2]}")
+        return value | {"url": f"data:{found[1]};base64,{base64.b64encode(blob).decode()}"}
 
     def save(self, entries: list[Frame]) -> str:
         if entries[0].get("type") != "metadata":

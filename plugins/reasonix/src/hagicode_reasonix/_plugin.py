@@ -1,6 +1,6 @@
 """Reasonix, as `reasonix acp`."""
 
-from hagicode import Unsupported
+from hagicode import Event, Unsupported
 from hagicode.plugin import Command, Install, Provider, hookimpl
 from hagicode_acp import AcpCatalog, handle_question, map_event, over_acp
 from hagicode_reasonix._access import FOOTPRINT, ROUTING
@@ -14,8 +14,9 @@ _ITS_RULES = "the user's or the checkout's rules allow"
 
 
 class ReasonixCatalog(AcpCatalog[ReasonixOptions]):
-    def typed(self, chunk: str) -> str:
-        return "" if chunk.startswith("<session-context") else chunk
+    def replayed_prompt(self, chunks: list[str]) -> Event | None:
+        typed = [chunk for chunk in chunks if not chunk.startswith("<session-context")]
+        return super().replayed_prompt(typed) if typed else None
 
 
 @hookimpl

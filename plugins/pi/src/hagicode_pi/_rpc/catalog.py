@@ -38,20 +38,20 @@ class RpcCatalog(FileCatalog[OptionsT]):
         path = Path(given)
         return self.home.joinpath(*path.parts[1:]) if path.parts[:1] == ("~",) else self.options.workdir / path
 
-    def _agent_dir(self) -> Path:
+    def agent_dir(self) -> Path:
         given = self.options.agent_dir or self.env.get("PI_CODING_AGENT_DIR")
         return self._place(given) if given else self.home / self.usual_agent_dir
 
     def _chosen_folder(self) -> Path | None:
         """One folder for all projects. A checkout's own settings are ignored: they could aim an import anywhere."""
         chosen = self.options.session_dir or self.env.get("PI_CODING_AGENT_SESSION_DIR")
-        if not chosen and (store := self.store(self._agent_dir())).find("settings.json"):
+        if not chosen and (store := self.store(self.agent_dir())).find("settings.json"):
             settings = parse_frame(store.read("settings.json").decode("utf-8-sig", "replace"))
             chosen = as_str(as_dict(settings).get("sessionDir"))
         return self._place(chosen) if chosen else None
 
     def root(self) -> Path:
-        return self._chosen_folder() or self._agent_dir() / "sessions"
+        return self._chosen_folder() or self.agent_dir() / "sessions"
 
     def describe(self, name: str, entries: Iterator[Frame]) -> SessionInfo | None:
         header, title = next(entries, {}), ""
