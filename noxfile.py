@@ -102,7 +102,7 @@ def real(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """Every benchmark, or those named. Fails if one misses its target."""
     install_everything(session, "claude-agent-sdk==0.2.205", "agent-client-protocol==1.1.0")
-    provide_clis(session, "claude")
+    provide_clis(session, "claude", "codex", "copilot", "opencode", "pi", "kimi")
     missed = []
     for script in sorted(Path("tests/benchmarks").glob("*.py")):
         if script.stem in session.posargs or not session.posargs:

@@ -10,7 +10,7 @@ import pytest
 import hagicode
 from hagicode.process import install_folder
 from hagicode_confine import probe
-from hagicode_testing import Say
+from hagicode_testing import Recall, Say
 
 pytestmark = [pytest.mark.real, pytest.mark.anyio]
 
@@ -148,3 +148,19 @@ async def test_a_placeholder_is_no_repository_to_kimi(cli):
     prompt = cli.script("Write it.", cli.write("made", "x"), Say("Done."))
     await cli.run(prompt, confine=cli.sandbox.confinement(), rules={"deny": ["edit(made)"]})
     assert list(cli.project.iterdir()) == []
+
+
+@on_every_cli(able=lambda provider: "export" in provider.capabilities)
+async def test_a_conversation_moves_between_private_homes(cli):
+    for name, value in cli.offline.env.items():
+        if value.startswith(f"{cli.home}/"):
+            del cli.sandbox.env[name]
+    how = {"confine": True, "endpoint": {"url": cli.model.url, "key": KEY}, "model": "scripted"}
+    id = (await cli.run(cli.script("Keep this: word=heron", Say("Kept.")), **how)).session_id
+    data = await hagicode.export_session(cli.name, id, **cli.options(**how))
+    (other := cli.home / "other").mkdir()
+    there = how | {"cwd": str(other)}
+    copy = await hagicode.import_session(data, **cli.options(**there))
+    assert [info.id for info in await hagicode.sessions(cli.name, **cli.options(**there))] == [copy]
+    assert (await cli.run(cli.script("Which?", Recall(r"(?<=word=)heron")), resume=copy, **there)).text == "heron"
+    assert await hagicode.sessions(cli.name, **cli.options(cwd=None)) == []  # The user's own store.

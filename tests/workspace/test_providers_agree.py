@@ -1,12 +1,15 @@
 """What must hold across the providers."""
 
+import base64
+import gzip
+import json
 import re
 from pathlib import Path
 
 import pytest
 
 import hagicode
-from hagicode.plugin import guarded_name, load_provider
+from hagicode.plugin import FileCatalog, guarded_name, load_provider
 
 PROVIDERS = pytest.mark.parametrize("provider", hagicode.providers(), ids=lambda provider: provider.name)
 
@@ -23,3 +26,24 @@ def test_only_the_core_reads_permissions(provider):
     (plugin,) = load_provider(provider.name)[1].get_plugins()
     sources = Path(plugin.__file__).parent.rglob("*.py")
     assert [path.name for path in sources if re.search(r"options\.permissions\b", path.read_text())] == []
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"conversation.jsonl": b""},
+        {"conversation.jsonl": b'{"type": "user", "role": "user"}\n{"cut'},
+        {"conversation.jsonl": b'{"type": [], "message": 1, "data": [], "payload": "x", "$set": 2}\n'},
+        {"../settings.json": b"{}"},
+    ],
+    ids=["empty", "cut", "odd", "outside"],
+)
+@pytest.mark.parametrize("name", [p.name for p in hagicode.providers() if issubclass(p.catalog or object, FileCatalog)])
+def test_a_bundle_that_does_not_fit_writes_nothing(name, files, tmp_path):
+    encoded = {file: base64.b64encode(content).decode() for file, content in files.items()}
+    bundle = json.dumps({"format": "hagicode-session", "version": 1, "provider": name, "files": encoded})
+    with pytest.raises(hagicode.InvalidOption, match="bundle"):
+        hagicode.sync.import_session(
+            gzip.compress(bundle.encode()), cwd=tmp_path, env={"HOME": str(tmp_path)}, inherit_env=False
+        )
+    assert list(tmp_path.iterdir()) == []

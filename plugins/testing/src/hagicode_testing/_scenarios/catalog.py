@@ -36,6 +36,8 @@ def _on_another_machine(agent: Agent) -> Agent:
     other = copy.copy(agent)
     other.sandbox = Sandbox(agent.provider, agent.home.with_name("far away"), agent.model.url)
     other.home, other.project = other.sandbox.home, other.sandbox.project
+    if "confine" in agent._defaults:
+        other._defaults = agent._defaults | {"confine": other.sandbox.confinement()}
     return other
 
 
@@ -120,6 +122,7 @@ class CatalogScenarios(Scenarios):
             assert (await agent.run(agent.script("Which?", Say("This one.")), model=model.id)).text == "This one."
 
     @pytest.mark.real
+    @pytest.mark.smoke
     async def test_move(self, agent: Agent) -> None:
         if await _cannot(agent, "export", hagicode.export_session(agent.name, "any", **agent.options())):
             return
