@@ -19,6 +19,7 @@ FOLDERS = {"core": Path("hagicode-core")} | {
     path.parent.name: path.parent for path in sorted(Path("plugins").glob("*/pyproject.toml"))
 }
 CLI_CACHE = Path(os.environ.get("HAGICODE_HOME") or Path.home() / ".cache/hagicode-clis").absolute()
+ACPX = "acpx@0.19.1"  # An ACP client that is not ours.
 RUNTIMES = {"nodejs=26": ("node", "npm"), "bubblewrap": ("bwrap",), "temporalio-cli": ("temporal",)}
 
 
@@ -81,6 +82,10 @@ def provide_clis(session: nox.Session, *providers: str) -> None:
             (CLI_CACHE / "bin" / program).unlink(missing_ok=True)
             (CLI_CACHE / "bin" / program).symlink_to(prefix / "bin" / program)
     session.run("hagicode", "install", *(providers or ("--all", "--older")))
+    if not providers and not (client := CLI_CACHE / ACPX).joinpath("node_modules/.bin/acpx").exists():
+        path = {"PATH": f"{CLI_CACHE / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+        npm = [str(CLI_CACHE / "bin/npm"), "install", "--silent", "--ignore-scripts", "--prefix", str(client)]
+        session.run(*npm, ACPX, env=path, external=True)
 
 
 def install_everything(session: nox.Session, *more: str) -> None:

@@ -14,10 +14,10 @@ from hagicode_acp._options import AcpOptions
 from hagicode_acp._requests import withdraw
 from hagicode_acp._settings import check_mode, settings_calls
 from hagicode_acp._state import State, Turn
+from hagicode_acp._wire import ACP_VERSION
 
-_VERSION = 1
 _HELLO = {
-    "protocolVersion": _VERSION,
+    "protocolVersion": ACP_VERSION,
     # Forms are offered even with no handler: in a pool the next lease may have one.
     # Files and terminals are not: an agent would then leave that work to us.
     "clientCapabilities": {"elicitation": {"form": {}}, "session": {"configOptions": {"boolean": {}}}},
@@ -34,8 +34,8 @@ class AcpDriver(Driver[AcpOptions, State]):
 
     async def greet(self) -> None:
         hello = await self._call("initialize", _HELLO)
-        if (version := hello.get("protocolVersion")) != _VERSION:
-            raise Failure("protocol", f"The agent speaks version {version} of ACP, not version {_VERSION}")
+        if (version := hello.get("protocolVersion")) != ACP_VERSION:
+            raise Failure("protocol", f"The agent speaks version {version} of ACP, not version {ACP_VERSION}")
         self._abilities = as_dict(hello.get("agentCapabilities"))
         if self.options.auth_method is not None:
             await self._log_in(self.options.auth_method, as_dicts(hello.get("authMethods")))

@@ -1,15 +1,18 @@
 """The one place that decides how a turn ended."""
 
+from typing import Any, get_args
+
 import attrs
 
 from hagicode import TextDelta, ToolResult, TurnError
-from hagicode.plugin import CallFailed, End, Frame, Mapped, Reply, Send, StopReason, as_dict, as_str
+from hagicode.plugin import CallFailed, End, ErrorKind, Frame, Mapped, Reply, Send, StopReason, as_dict, as_str
 from hagicode_acp._failures import turn_error
 from hagicode_acp._quirks import Ending
 from hagicode_acp._requests import withdraw
 from hagicode_acp._state import NOBODY, State, Turn
 from hagicode_acp._tools import announce, end_silent_calls, read_tool
 from hagicode_acp._usage import map_tokens
+from hagicode_acp._wire import our_meta
 
 _UNFINISHED: dict[str, tuple[StopReason | None, str]] = {
     "refusal": ("refusal", "The model refused to go on"),
@@ -42,6 +45,8 @@ def map_ending(reply: Reply, turn: Turn, state: State) -> list[Mapped]:
         end = state.quirks.end(usual, ending)
         if reply.error is None:
             end = _with_reason(end, usual)
+        if not end.cancelled and (told := our_meta(as_dict(reply.error.data) if reply.error else result)):
+            end = _as_told(end, usual, told)
     state.turn, state.earlier_message_ids = None, turn.message_ids
     has_failed = end.error is not None or end.stop_reason not in (None, "end")
     items = withdraw(state, lambda request: True, timed_out=state.quirks.request_seconds is not None)
@@ -52,6 +57,16 @@ def map_ending(reply: Reply, turn: Turn, state: State) -> list[Mapped]:
     for call in turn.calls.values():
         items += announce(call, read_tool(call.fields, call.title, state), state)
     return [*items, *map_tokens(as_dict(result.get("usage")), state), end]
+
+
+def _as_told(end: End, usual: End, told: Frame) -> End:
+    """`hagicode acp` says exactly how its own turn ended. That never turns a failure into a success."""
+    reason: Any = told.get("stopReason") if told.get("stopReason") in get_args(StopReason) else None
+    if usual.error is None:
+        return attrs.evolve(end, stop_reason=reason)
+    kind: Any = told.get("kind") if told.get("kind") in get_args(ErrorKind) else usual.error.kind
+    error = TurnError(kind, as_str(told.get("message")) or usual.error.message)
+    return attrs.evolve(end, error=error, stop_reason=None if reason == "end" else reason)
 
 
 def _go_on(prompt: str, result: Frame, turn: Turn, state: State) -> list[Mapped]:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import attrs
 
 from hagicode import Notice, PlanUpdate, TextDelta, ThoughtDelta, Unrecognized
-from hagicode.plugin import Frame, Mapped, as_dict, as_dicts, as_str, hookimpl, plan_step
+from hagicode.plugin import Frame, Mapped, RestartMessage, as_dict, as_dicts, as_str, hookimpl, plan_step
 from hagicode_acp._ending import map_ending
 from hagicode_acp._requests import map_request, parent_of, withdraw, withdraw_ended
 from hagicode_acp._speech import follow_signals, map_speech, release
 from hagicode_acp._state import NOBODY, State, Turn
 from hagicode_acp._tools import map_tool
 from hagicode_acp._usage import map_cost
+from hagicode_acp._wire import our_meta
 
 _HISTORY = {"user_message_chunk", "agent_message_chunk", "agent_thought_chunk", "tool_call", "tool_call_update"}
 _PLANS = {"plan", "plan_update", "plan_removed"}
@@ -104,6 +105,11 @@ def _map_activity(kind: str, update: Frame, parent_id: str | None, turn: Turn, s
         return None
     if message_id:
         turn.message_ids.add(message_id)
+    if "discarded" in (ours := our_meta(update)):
+        state.speaking = NOBODY
+        return [RestartMessage()]
+    if ours.get("notice") in ("retry", "compaction", "warning"):
+        return [Notice(ours["notice"], text.strip(), parent_id=parent_id)]
     if kind == "agent_thought_chunk":
         return [*release(turn), ThoughtDelta(text, parent_id=parent_id)]
     if notice := state.quirks.status_text(text, update):

@@ -1,0 +1,3 @@
+"""`hagicode acp PROVIDER`. It is a command, and has no public names."""
+
+__all__: list[str] = []
