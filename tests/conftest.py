@@ -2,8 +2,6 @@ import signal
 
 import pytest
 
-import hagicode.sync
-
 # `nohup` and a shell's `&` ignore these, and children would inherit that. They do not inherit a handler.
 for name in ("SIGHUP", "SIGINT"):
     if (number := getattr(signal, name, None)) and signal.getsignal(number) is signal.SIG_IGN:
@@ -13,6 +11,8 @@ for name in ("SIGHUP", "SIGINT"):
 @pytest.fixture
 def reads_when_compacted(agent):
     """After a test that has a real CLI compact its conversation, the history still starts at the first prompt."""
+    import hagicode.sync
+
     yield
     if agent.is_real:
         (saved,) = hagicode.sync.sessions(agent.name, **agent.options())
