@@ -47,3 +47,14 @@ def test_a_bundle_that_does_not_fit_writes_nothing(name, files, tmp_path):
             gzip.compress(bundle.encode()), cwd=tmp_path, env={"HOME": str(tmp_path)}, inherit_env=False
         )
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("call", "name", "file"),
+    [("models", "kimi", ".kimi-code/config.toml"), ("sessions", "pi", ".pi/agent/settings.json")],
+)
+def test_a_catalog_names_the_settings_that_it_cannot_read(call, name, file, tmp_path):
+    (path := tmp_path / file).parent.mkdir(parents=True)
+    path.write_text("```")
+    with pytest.raises(hagicode.UsageError, match=f"{path.name} is not valid"):
+        getattr(hagicode.sync, call)(name, env={"HOME": str(tmp_path)}, inherit_env=False)

@@ -11,7 +11,18 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from hagicode import Event, ModelInfo, Notice, SessionInfo, TextDelta, ThoughtDelta, ToolCall, ToolResult, UserMessage
+from hagicode import (
+    Event,
+    ModelInfo,
+    Notice,
+    SessionInfo,
+    TextDelta,
+    ThoughtDelta,
+    ToolCall,
+    ToolResult,
+    UsageError,
+    UserMessage,
+)
 from hagicode.plugin import FileCatalog, Frame, as_dict, as_int, as_str, parse_frame, text_of
 from hagicode_kimi._calls import KINDS
 from hagicode_kimi._home import kimi_home
@@ -85,8 +96,11 @@ class KimiCatalog(FileCatalog[KimiOptions]):
         return id
 
     async def models(self) -> Iterable[ModelInfo]:
-        text = self.files.read("config.toml").decode("utf-8-sig") if self.files.find("config.toml") else ""
-        models = as_dict(tomllib.loads(text).get("models"))
+        config = self.files.read("config.toml") if self.files.find("config.toml") else b""
+        try:
+            models = as_dict(tomllib.loads(config.decode("utf-8-sig")).get("models"))
+        except ValueError as error:
+            raise UsageError(f"{self.root() / 'config.toml'} is not valid TOML: {error}. Correct it.") from None
         return [ModelInfo(id, as_str(as_dict(model).get("display_name"))) for id, model in models.items()]
 
 

@@ -1,5 +1,6 @@
 """Saved conversations of Pi and its forks, from their files; and their models."""
 
+import json
 import re
 import uuid
 from collections.abc import Iterable, Iterator
@@ -9,8 +10,19 @@ from typing import Any, ClassVar
 
 import attrs
 
-from hagicode import Event, ModelInfo, Notice, SessionInfo, TextDelta, ThoughtDelta, ToolCall, ToolResult, UserMessage
-from hagicode.plugin import FileCatalog, Frame, as_dict, as_dicts, as_str, parse_frame, text_of
+from hagicode import (
+    Event,
+    ModelInfo,
+    Notice,
+    SessionInfo,
+    TextDelta,
+    ThoughtDelta,
+    ToolCall,
+    ToolResult,
+    UsageError,
+    UserMessage,
+)
+from hagicode.plugin import FileCatalog, Frame, as_dict, as_dicts, as_str, text_of
 from hagicode_pi._rpc.driver import OptionsT, RpcDriver
 from hagicode_pi._rpc.mapper import RpcMapper
 
@@ -46,7 +58,10 @@ class RpcCatalog(FileCatalog[OptionsT]):
         """One folder for all projects. A checkout's own settings are ignored: they could aim an import anywhere."""
         chosen = self.options.session_dir or self.env.get("PI_CODING_AGENT_SESSION_DIR")
         if not chosen and (store := self.store(self.agent_dir())).find("settings.json"):
-            settings = parse_frame(store.read("settings.json").decode("utf-8-sig", "replace"))
+            try:
+                settings = json.loads(store.read("settings.json").strip() or b"{}")
+            except ValueError as error:
+                raise UsageError(f"{store.root / 'settings.json'} is not valid JSON: {error}. Correct it.") from None
             chosen = as_str(as_dict(settings).get("sessionDir"))
         return self._place(chosen) if chosen else None
 
