@@ -20,6 +20,7 @@ FOLDERS = {"core": Path("hagicode-core")} | {
 }
 CLI_CACHE = Path(os.environ.get("HAGICODE_HOME") or Path.home() / ".cache/hagicode-clis").absolute()
 ACPX = "acpx@0.19.1"  # An ACP client that is not ours.
+PLAYWRIGHT = "playwright==1.66.1"  # It drives the Chromium on PATH.
 RUNTIMES = {"nodejs=26": ("node", "npm"), "bubblewrap": ("bwrap",), "temporalio-cli": ("temporal",)}
 
 
@@ -96,8 +97,10 @@ def install_everything(session: nox.Session, *more: str) -> None:
 @nox.session(default=False, allow_parallel=False)
 def real(session: nox.Session) -> None:
     """The real CLIs against the scripted model, with loopback only. Arguments go to pytest."""
-    install_everything(session)
+    install_everything(session, PLAYWRIGHT, "schemathesis==4.32.5")
     provide_clis(session)
+    if not shutil.which("chromium"):
+        session.error("The tests of the server's page need Chromium on PATH: apt-get install chromium")
     # Few workers: a CLI that is starved of CPU misses the deadlines for stopping.
     pytest = ["pytest", "-q", "-p", "no:cacheprovider", "--real", f"--numprocesses={min(os.cpu_count() or 1, 4)}"]
     session.run("python", "-m", "hagicode_testing.isolate", *pytest, *session.posargs)
@@ -106,7 +109,7 @@ def real(session: nox.Session) -> None:
 @nox.session(default=False, allow_parallel=False)
 def bench(session: nox.Session) -> None:
     """Every benchmark, or those named. Fails if one misses its target."""
-    install_everything(session, "claude-agent-sdk==0.2.205", "agent-client-protocol==1.1.0")
+    install_everything(session, "claude-agent-sdk==0.2.205", "agent-client-protocol==1.1.0", PLAYWRIGHT)
     provide_clis(session, "claude", "codex", "copilot", "opencode", "pi", "kimi")
     missed = []
     for script in sorted(Path("tests/benchmarks").glob("*.py")):

@@ -26,6 +26,10 @@ def play(step):
         case {"flood": text}:
             while True:
                 say(text)
+        case {"ticks": count, "seconds": pause}:
+            for _ in range(count):
+                time.sleep(pause)
+                say(f"{time.monotonic()} ")
         case {"type": "permission.request" | "question.request"}:
             send(event=step)
             say(f"answer={next(FRAMES)['answer']}")

@@ -65,7 +65,7 @@ def require_policy() -> None:
 
 
 def with_limits(provider: Provider, options: Mapping[str, Any], limits: Mapping[str, Any]) -> dict[str, Any]:
-    """The flags add to `-o`. Under `plugin_options`, no option of a provider's can shadow them."""
+    """Adds the `limits` of `limit_flags` to `options`. Under `plugin_options`, no provider can shadow them."""
     result = {**options, **{name: value for name, value in limits.items() if name == "trust_project"}}
     for name in limits.keys() & {"rules", "budget", "confine"}:
         added = dict(result.get("plugin_options", {}))
