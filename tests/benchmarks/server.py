@@ -103,9 +103,7 @@ def on_a_long_chat(http, process):
     with http.stream("GET", f"/sessions/{chat}/events") as response:
         next(line for line in response.iter_lines() if line == f"id: {last}")
     early, late = sizes[LONG_TURNS // 10 - 1], max(*sizes, process.memory_info().rss / 2**20)
-    print(
-        f"Memory: {early:.1f} MiB after {last // 10} events, {late:.1f} after {last} and a replay; {rate:.0f} a second"
-    )
+    print(f"Memory: {early:.1f} MiB after {last // 10} events, {late:.1f} after {last}; {rate:.0f} a second")
     return late - early < GROWTH_TARGET_MIB
 
 

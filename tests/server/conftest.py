@@ -98,7 +98,8 @@ class Served:
                 self.argv, cwd=self.project, env=self.env, stdout=subprocess.PIPE, stderr=log
             )
         self.said = self.process.stdout.readline().decode()
-        assert (link := re.search(r"(http://127.0.0.1:(\d+))/(#token=(\S+))?", self.said)), self.log.read_text()
+        link = re.search(r"(http://127.0.0.1:(\d+))/(#token=(\S+))?", self.said)
+        assert link, self.log.read_text()
         self.url, self.port, self.token = link[1], int(link[2]), link[4] or self.token
         headers = {"Authorization": f"Bearer {self.token}"}
         self.http = httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=60, verify=False)

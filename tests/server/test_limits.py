@@ -1,7 +1,10 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
+import sys
+from pathlib import Path
 
 import httpx
 import pytest
@@ -163,3 +166,13 @@ def test_bad_flags_stop_the_start(served, word, cause):
         [*served.argv, word], env=served.env, cwd=os.fspath(served.project), capture_output=True, text=True
     )
     assert done.returncode == 2 and cause in done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_a_confined_agent_reaches_neither_the_store_nor_the_server(serve):
+    readable = {"read": [str(Path(__file__).parents[1] / "console/stand_in")]}
+    served = serve("--confine", f"-oconfine={json.dumps(readable)}")
+    call = f"{sys.executable} -c 'import socket; socket.create_connection((\"127.0.0.1\", {served.port}))'"
+    served.chat().run({"run": f"cat {served.store}/chats.db 2> read; {call} 2> called"})
+    assert "No such file" in (served.project / "read").read_text()
+    assert "refused" in (served.project / "called").read_text()

@@ -2,7 +2,11 @@
 
 import base64
 import json
+import socket
+import subprocess
+import sys
 
+import httpx
 import pytest
 from fastapi import FastAPI, HTTPException
 from starlette.applications import Starlette
@@ -69,3 +73,22 @@ def test_an_app_that_forgot_the_lifespan_is_told(server, client_of):
 def test_bad_arguments(fake_agent, given, cause):
     with pytest.raises(hagicode.InvalidOption, match=cause):
         Server(**{"token": "t", "providers": ["fake"]} | given)
+
+
+def test_an_open_stream_does_not_keep_the_app_from_stopping(served, tmp_path):
+    made = "Server(token='t', providers=['puppet'], store='store', options={'track_changes': False})"
+    (tmp_path / "own.py").write_text(f"from hagicode_server import Server\napp = {made}")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        argv = [sys.executable, "-m", "uvicorn", "own:app", f"--fd={listener.fileno()}", "--log-level=warning"]
+        url, headers = f"http://localhost:{listener.getsockname()[1]}/v1/sessions", {"Authorization": "Bearer t"}
+        with subprocess.Popen(argv, cwd=tmp_path, env=served.env, pass_fds=[listener.fileno()]) as app:
+            try:
+                how = {"headers": headers, "trust_env": False, "timeout": 20}
+                id = httpx.post(url, json={"provider": "puppet"}, **how).json()["id"]
+                httpx.post(f"{url}/{id}/turns", json={"prompt": '[{"run": "sleep 60"}]'}, **how)
+                with httpx.stream("GET", f"{url}/{id}/events", **how) as response:
+                    app.terminate()
+                    assert "user.message" in response.read().decode()
+                app.wait(10)
+            finally:
+                app.kill()

@@ -9,7 +9,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import anyio
@@ -180,20 +179,23 @@ def web_client():
 
 
 def events_of(response):
-    return (json.loads(line.removeprefix("data: ")) for line in response.iter_lines() if line)
+    return (json.loads(line.removeprefix("data: ")) for line in response.iter_lines() if line.startswith("data: "))
 
 
-def test_the_web_back_end_streams_takes_approvals_and_stops_for_a_lost_client(fake_agent, monkeypatch):
-    monkeypatch.setenv("AGENT", "claude")
+def test_the_web_back_end_keeps_a_turn_for_a_lost_client(fake_agent, monkeypatch, tmp_path):
+    (project := tmp_path / "project").mkdir()
+    monkeypatch.chdir(project)
+    own = {"XDG_DATA_HOME": str(tmp_path / "data"), "XDG_STATE_HOME": str(tmp_path / "state")}
+    for name, value in (own | {"AGENT": "claude", "PASSWORD": "dummy"}).items():
+        monkeypatch.setenv(name, value)
     fake_agent.script("Test", Call("Bash", {"command": "pytest"}), Say("Got {result}."))
-    fake_agent.script("Ramble", Say("on ", repeat=600, delay=0.1))
     with web_client() as client:
-        with client.stream("POST", "/chats/1", json={"prompt": "Ramble"}) as response:
-            next(event for event in events_of(response) if event["type"] == "text.delta")
-        left_at = time.monotonic()
-        with client.stream("POST", "/chats/1", json={"prompt": "Test"}) as response:
-            for event in events_of(response):
-                if event["type"] == "permission.request":
-                    assert client.post(f"/chats/2/requests/{event['id']}", json={"allow": True}).status_code == 404
-                    assert client.post(f"/chats/1/requests/{event['id']}", json={"allow": True}).json()["applied"]
-    assert event["result"]["text"] == "Got ok." and time.monotonic() - left_at < 10
+        assert client.get("/agents/v1/sessions", auth=("me", "wrong")).status_code == 401
+        client.auth = ("me", "dummy")
+        chat = "/agents/v1/sessions/" + client.post("/agents/v1/sessions", json={"provider": "claude"}).json()["id"]
+        client.post(f"{chat}/turns", json={"prompt": "Test"})
+        with client.stream("GET", f"{chat}/events") as response:
+            request = next(event for event in events_of(response) if event["type"] == "permission.request")
+        assert client.post(f"{chat}/requests/{request['id']}", json={"allow": True}).json()["applied"]
+        with client.stream("GET", f"{chat}/events") as response:
+            assert next(event for event in events_of(response) if "result" in event)["result"]["text"] == "Got ok."

@@ -24,6 +24,12 @@ class AnswerText:
         if not self._is_stale:
             self._kept = self._message_start = len(self._pieces)
 
+    def take(self) -> str:
+        """An ended turn is in a reference cycle, and would hold every delta until a full collection."""
+        text, self._pieces = self.text, []
+        self._kept = self._message_start = 0
+        return text
+
     def start_over(self) -> None:
         self._kept = 0
         self.next_message()

@@ -105,7 +105,7 @@ class Runner:
         self.feed.close_calls()  # Those that a plugin announced as it left.
         self.result = Result(
             status=status,
-            text=self.feed.answer.text,
+            text=self.feed.answer.take(),
             output=end.output if self._output_type and status == "completed" else None,
             session_id=self._conversation.id,
             usage=self.control.usage,

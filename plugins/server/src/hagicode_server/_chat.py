@@ -213,7 +213,6 @@ class Chat:
     async def close(self, ending: Result) -> None:
         async with self._changing:
             await self.interrupt(ending)
-            await anyio.lowlevel.checkpoint()  # So that followers get the ending.
             self.journal.close()
 
     @contextlib.asynccontextmanager

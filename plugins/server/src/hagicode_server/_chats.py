@@ -1,6 +1,7 @@
 """All chats of a running server: taken up from the store, and closed at the end."""
 
 import contextlib
+import threading
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from hagicode_server._offer import Offer
 from hagicode_server._record import Record
 from hagicode_server._refusal import Refusal
 from hagicode_server._store import open_store
+from hagicode_server._streams import tend
 from hagicode_server._turn import CANCELLED, OUT_OF_SPACE, SERVER_STOPPED, Turn
 
 _MODELS_SECONDS = 300
@@ -26,6 +28,8 @@ class Chats:
             self._all = {row[0]: Chat(shared, Record(*row)) for row in rows.fetchall()}
         self._models: dict[str, tuple[float, list[hagicode.ModelInfo]]] = {}
         self._listing_models = anyio.Lock()
+        self.signalled = threading.Event()
+        shared.tasks.start_soon(tend, lambda: [chat.journal for chat in self._all.values()], self.signalled)
 
     async def end_cut_turns(self) -> None:
         """Prompts that were waiting fail too: nobody may be there to watch them, and the turn before them failed."""
@@ -96,3 +100,4 @@ async def open_chats(folder: Path, offer: Offer, max_agents: int, max_queued: in
             finally:
                 with anyio.CancelScope(shield=True):
                     await chats.close()
+                tasks.cancel_scope.cancel()

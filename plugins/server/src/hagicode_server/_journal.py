@@ -10,7 +10,7 @@ from hagicode import Event, PermissionRequest, QuestionRequest, RequestResolved,
 from hagicode_server._store import Statement, Store, Unwritable
 
 Row = tuple[int, str]
-_PAGE_ROWS, _PAGE_CHARACTERS = 500, 1 << 18
+_PAGE_ROWS, _PAGE_CHARACTERS, _NEWEST_CHARACTERS = 500, 1 << 18, 4096
 _AFTER = "SELECT id, json FROM events WHERE chat = ? AND id > ? AND id <= ? ORDER BY id"
 
 
@@ -18,6 +18,7 @@ class Journal:
     def __init__(self, store: Store, chat: str) -> None:
         self._store, self._chat = store, chat
         self._stored: int = store.row("SELECT max(id) FROM events WHERE chat = ?", chat)[0] or 0
+        self._newest: list[Row] = []  # Spares the followers that keep up a query each.
         self._unsaved: list[Row] = []
         self._unsaved_statements: list[Statement] = []
         # An empty file still fits on a full disk. By it, a restart writes the same ending that clients were sent.
@@ -25,7 +26,7 @@ class Journal:
         self.requests: dict[str, PermissionRequest | QuestionRequest] = {}
         self._calls: dict[str, str | None] = {}
         self._writing, self._grown = anyio.Lock(fast_acquire=True), anyio.Event()
-        self._is_closed = False
+        self._is_closed, self._drops = False, 0
 
     @property
     def last(self) -> int:
@@ -40,9 +41,8 @@ class Journal:
         async with self._writing:
             new = enumerate(map(hagicode.event_to_json, events), self.last + 1)
             rows, owed = [*self._unsaved, *new], [*self._unsaved_statements, *statements]
-            insert = "INSERT INTO events VALUES (?, ?, ?)", [(self._chat, *row) for row in rows]
             try:
-                await self._store.write(insert, *owed)
+                await self._store.write(*owed, events=[(self._chat, *row) for row in rows])
             except Unwritable:
                 if not at_any_cost:
                     raise
@@ -53,8 +53,10 @@ class Journal:
                 if self._unsaved or at_any_cost:
                     self._mark.unlink(missing_ok=True)
                 self._stored, self._unsaved, self._unsaved_statements = self._stored + len(rows), [], []
+                self._newest = rows if sum(len(line) for _, line in rows) < _NEWEST_CHARACTERS else []
             self._note(events)
-            self._wake()
+            if events:
+                self.wake()
 
     def recall(self, first: int) -> None:
         """Finds what was open in a turn that began at `first`, and never ended."""
@@ -74,24 +76,30 @@ class Journal:
         return hagicode.event_from_json(self._page(id - 1)[0][1])
 
     async def follow(self, after: int) -> AsyncIterator[list[Row]]:
-        while not self._is_closed:
+        """An empty page is a heartbeat."""
+        drops = self._drops
+        while not self._is_closed and drops == self._drops:
             if after >= self.last:
                 await self._grown.wait()
-            elif page := self._page(after):
-                after = page[-1][0]
-                yield page
-                if after < self.last:
-                    await anyio.lowlevel.checkpoint()
-            else:  # The chat is being deleted.
-                return
+            else:
+                await anyio.lowlevel.checkpoint()
+            page = self._page(after)
+            after += len(page)
+            yield page
+
+    def drop_followers(self) -> None:
+        self._drops += 1
+        self.wake()
 
     def close(self) -> None:
         self._is_closed = True
-        self._wake()
+        self.wake()
 
     def _page(self, after: int) -> list[Row]:
         if after >= self._stored:
             return self._unsaved[after - self._stored :]
+        if (missed := self._stored - after) <= len(self._newest):
+            return self._newest[-missed:]
         page, size = [], 0
         with self._store.rows(_AFTER, self._chat, after, min(self._stored, after + _PAGE_ROWS)) as rows:
             for row in rows:
@@ -112,6 +120,6 @@ class Journal:
                 case ToolResult():
                     self._calls.pop(event.id, None)
 
-    def _wake(self) -> None:
+    def wake(self) -> None:
         self._grown.set()
         self._grown = anyio.Event()

@@ -1,6 +1,7 @@
 """Running on uvicorn."""
 
 import contextlib
+import gc
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager
@@ -21,7 +22,7 @@ class _Uvicorn(uvicorn.Server):
 
 
 async def listen(
-    app: ASGIApp, lifespan: AbstractAsyncContextManager[None], host: str, port: int, on_ready: Callable[[str], object]
+    app: ASGIApp, lifespan: AbstractAsyncContextManager[object], host: str, port: int, on_ready: Callable[[str], object]
 ) -> int:
     signals, stop = [], anyio.Event()
     config = uvicorn.Config(
@@ -38,6 +39,7 @@ async def listen(
             async with anyio.create_task_group() as tasks:
                 async with lifespan:
                     tasks.start_soon(server.serve, [listener := _listener(host, port)])
+                    gc.freeze()  # Or each full collection walks all that was imported, and every stream waits.
                     on_ready(_url(listener))
                     await stop.wait()
                 server.should_exit = True

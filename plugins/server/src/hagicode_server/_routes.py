@@ -1,13 +1,11 @@
 """The routes under /v1."""
 
 import json
-from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 import attrs
 from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.security import HTTPBearer
-from sse_starlette import EventSourceResponse
 
 import hagicode
 from hagicode_server import _bodies as bodies
@@ -15,6 +13,7 @@ from hagicode_server._chat import Chat
 from hagicode_server._chats import Chats
 from hagicode_server._gate import USER
 from hagicode_server._refusal import Refusal
+from hagicode_server._streams import EventStream, stream
 from hagicode_server._turn import CANCELLED
 
 
@@ -105,7 +104,7 @@ async def start_turn(
 
 @router.get(
     "/sessions/{id}/events",
-    response_class=EventSourceResponse,
+    response_class=EventStream,
     status_code=200,
     responses={200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}}
     | {
@@ -113,16 +112,11 @@ async def start_turn(
         for status in router.responses
     },
 )
-async def follow_events(chat: OneChat, last_event_id: Annotated[int, Header(ge=0)] = 0) -> EventSourceResponse:
+async def follow_events(chat: OneChat, last_event_id: Annotated[int, Header(ge=0)] = 0) -> EventStream:
     """Server-sent events, numbered from 1. The stream stays open between turns."""
     if last_event_id > chat.journal.last:
         raise Refusal(409, f"This chat has only {chat.journal.last} events. Follow it again from the start.")
-
-    async def pages() -> AsyncIterator[bytes]:
-        async for page in chat.journal.follow(last_event_id):
-            yield "".join(f"id: {id}\ndata: {line}\n\n" for id, line in page).encode()
-
-    return EventSourceResponse(pages(), sep="\n")
+    return stream(chat.journal, last_event_id)
 
 
 @router.post("/sessions/{id}/requests/{request:path}")

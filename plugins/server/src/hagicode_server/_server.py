@@ -14,10 +14,11 @@ from starlette.types import Receive, Scope, Send
 import hagicode
 from hagicode import InvalidOption
 from hagicode_server._app import PAGE, make_app
-from hagicode_server._chats import open_chats
+from hagicode_server._chats import Chats, open_chats
 from hagicode_server._gate import Gate, Login
 from hagicode_server._listening import listen
 from hagicode_server._offer import Offer
+from hagicode_server._streams import overhearing_signals
 
 PORT = 8642
 
@@ -61,16 +62,22 @@ class Server:
     @contextlib.asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
         """Opens the store and the pool. Leaving it stops every agent. A mounted app's is not run by its parent."""
-        async with open_chats(self._store, self._offer, *self._bounds) as chats:
-            self._app.state.chats = chats
-            try:
+        async with self._open() as chats:
+            with overhearing_signals(chats.signalled):
                 yield
-            finally:
-                self._app.state.chats = None
 
     def serve(self, host: str = "127.0.0.1", port: int = PORT, on_ready: Callable[[str], object] = print) -> int:
         """Runs on uvicorn until a signal asks it to stop, and gives that signal. `on_ready` gets the page's URL."""
-        return anyio.run(listen, self, self.lifespan(), host, port, on_ready)
+        return anyio.run(listen, self, self._open(), host, port, on_ready)
+
+    @contextlib.asynccontextmanager
+    async def _open(self) -> AsyncIterator[Chats]:
+        async with open_chats(self._store, self._offer, *self._bounds) as chats:
+            self._app.state.chats = chats
+            try:
+                yield chats
+            finally:
+                self._app.state.chats = None
 
 
 def _each(

@@ -14,6 +14,7 @@ import filelock
 from hagicode import HagicodeError, UsageError
 
 VERSION = 1
+_ROWS_AT_ONCE = 100
 _TABLES = f"""
 BEGIN;
 CREATE TABLE chats (
@@ -36,7 +37,7 @@ COMMIT;
 """
 UNWRITABLE = "The server cannot write to its store: its disk is full, or failing. Free some space, then try again."
 
-Statement = tuple[str, Sequence[Sequence[object]]]  # SQL, and the values for each row.
+Statement = tuple[str, Sequence[object]]
 _log = logging.getLogger("hagicode.server")
 
 
@@ -45,12 +46,13 @@ class Unwritable(Exception):
 
 
 def statement(sql: str, *values: object) -> Statement:
-    return sql, [values]
+    return sql, values
 
 
 @attrs.define
 class _Batch:
     statements: list[Statement] = attrs.Factory(list)
+    events: list[tuple[str, int, str]] = attrs.Factory(list)
     wanted: anyio.Event = attrs.Factory(anyio.Event)
     done: anyio.Event = attrs.Factory(anyio.Event)
     is_stored: bool = False
@@ -69,10 +71,11 @@ class Store:
         with self.rows(sql, *values) as rows:
             return rows.fetchone()
 
-    async def write(self, *statements: Statement) -> None:
+    async def write(self, *statements: Statement, events: Sequence[tuple[str, int, str]] = ()) -> None:
         """Returns once all of them are on disk. It cannot be cancelled, since the caller must know which it was."""
         batch = self._batch
         batch.statements += statements
+        batch.events += events
         batch.wanted.set()
         with anyio.CancelScope(shield=True):
             await batch.done.wait()
@@ -91,8 +94,13 @@ class Store:
     def _commit(self, batch: _Batch) -> None:
         try:
             with self._writer:
-                for sql, rows in batch.statements:
-                    self._writer.executemany(sql, rows)
+                # Many rows to a statement: after each, this thread must win the GIL back from a busy loop.
+                for start in range(0, len(batch.events), _ROWS_AT_ONCE):
+                    rows = batch.events[start : start + _ROWS_AT_ONCE]
+                    sql = f"INSERT INTO events VALUES {', '.join(['(?, ?, ?)'] * len(rows))}"
+                    self._writer.execute(sql, [value for row in rows for value in row])
+                for sql, values in batch.statements:
+                    self._writer.execute(sql, values)
             batch.is_stored = True
         except sqlite3.Error as error:
             _log.error("The store in %s cannot be written: %s.", self.folder, error)
@@ -118,7 +126,9 @@ def _connected(folder: Path) -> Iterator[tuple[sqlite3.Connection, sqlite3.Conne
             folder.mkdir(0o700, parents=True, exist_ok=True)
             stack.enter_context(filelock.FileLock(folder / "lock", blocking=False))
             file.touch(0o600)
-            writer = stack.enter_context(contextlib.closing(sqlite3.connect(file, check_same_thread=False)))
+            # Each size of batch is a statement of its own, and a cached one holds on to its last values.
+            writer = sqlite3.connect(file, check_same_thread=False, cached_statements=8)
+            stack.callback(writer.close)
             _prepare(writer, file)
             reader = stack.enter_context(contextlib.closing(sqlite3.connect(file)))
         except filelock.Timeout:

@@ -28,7 +28,7 @@ async function send(method, path, { body, headers = {}, signal } = {}) {
   }
   tell("reachable", true);
   if (response.ok) return response;
-  if (response.status === 401) tell("locked", response.headers.has("WWW-Authenticate"));
+  if (response.status === 401) tell("locked", response.headers.get("WWW-Authenticate") === "Bearer");
   const { detail } = await response.json().catch(() => ({}));
   throw new Refused(response.status, detail ?? `The server answered ${response.status}. Try again.`);
 }
