@@ -21,6 +21,11 @@ FOLDERS = {"core": Path("hagicode-core")} | {
 CLI_CACHE = Path(os.environ.get("HAGICODE_HOME") or Path.home() / ".cache/hagicode-clis").absolute()
 ACPX = "acpx@0.19.1"  # An ACP client that is not ours.
 PLAYWRIGHT = "playwright==1.66.1"  # It drives the Chromium on PATH.
+# Modules behind a refusal that names the system. mypy cannot follow that from one module to the next.
+_SANDBOX = r"hagicode_confine/_(bridge|init|paths|placeholders|seccomp|system)\.py"
+_TERMINALS = r"hagicode_observe/(_pty|_receiver|_runtime|_commands/(job|own_terminal|watch))\.py"
+_TRACKING = r"hagicode_changes/_(restore|store|workspace)\.py"
+NEVER_RUNS = {"linux": [], "darwin": [_SANDBOX], "win32": [_SANDBOX, _TERMINALS, _TRACKING]}
 RUNTIMES = {"nodejs=26": ("node", "npm"), "bubblewrap": ("bwrap",), "temporalio-cli": ("temporal",)}
 
 
@@ -38,8 +43,11 @@ def requirements(name: str) -> list[str]:
 
 
 @nox.session(venv_backend="none")
-def types(session: nox.Session) -> None:
-    session.run(sys.executable, "-m", "mypy", *(str(folder / "src") for folder in FOLDERS.values()))
+@nox.parametrize("platform", [nox.param(name, id=name) for name in NEVER_RUNS])
+def types(session: nox.Session, platform: str) -> None:
+    flags = [f"--platform={platform}", f"--cache-dir=.mypy_cache/{platform}", "--follow-imports=silent"]
+    flags += [f"--exclude={pattern}" for pattern in NEVER_RUNS[platform]]
+    session.run(sys.executable, "-m", "mypy", *flags, *(str(folder / "src") for folder in FOLDERS.values()))
 
 
 @nox.session(venv_backend="none")
@@ -89,9 +97,12 @@ def provide_clis(session: nox.Session, *providers: str) -> None:
         session.run(*npm, ACPX, env=path, external=True)
 
 
+def all_requirements() -> list[str]:
+    return list(dict.fromkeys(requirement for name in FOLDERS for requirement in requirements(name)))
+
+
 def install_everything(session: nox.Session, *more: str) -> None:
-    wanted = dict.fromkeys(requirement for name in FOLDERS for requirement in requirements(name))
-    session.install("--quiet", *wanted, "--editable=plugins/console[demo]", *more)
+    session.install("--quiet", *all_requirements(), "--editable=plugins/console[demo]", *more)
 
 
 @nox.session(default=False, allow_parallel=False)
@@ -104,6 +115,14 @@ def real(session: nox.Session) -> None:
     # Few workers: a CLI that is starved of CPU misses the deadlines for stopping.
     pytest = ["pytest", "-q", "-p", "no:cacheprovider", "--real", f"--numprocesses={min(os.cpu_count() or 1, 4)}"]
     session.run("python", "-m", "hagicode_testing.isolate", *pytest, *session.posargs)
+
+
+@nox.session(default=False, allow_parallel=False, venv_backend="none")
+def wine(session: nox.Session) -> None:
+    """The tests on Python for Windows, under Wine, with loopback only. Arguments go to pytest."""
+    session.run(sys.executable, "scripts/wine.py", "install", *all_requirements(), silent=True)
+    offline = [sys.executable, "-m", "hagicode_testing.isolate", sys.executable, "scripts/wine.py", "test"]
+    session.run(*offline, f"--numprocesses={min(os.cpu_count() or 1, 4)}", *session.posargs)
 
 
 @nox.session(default=False, allow_parallel=False)

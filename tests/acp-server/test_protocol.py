@@ -89,7 +89,7 @@ async def test_a_crash_is_an_error_and_the_session_goes_on(editor, play):
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize("how", [0, signal.SIGTERM, signal.SIGKILL], ids=["stdin", "term", "kill"])
+@pytest.mark.parametrize("how", [0, signal.SIGTERM, 9], ids=["stdin", "term", "kill"])
 async def test_the_agent_ends_with_the_server(editor, play, tmp_path, how):
     async def work():
         with pytest.raises((RequestError, ConnectionError)):

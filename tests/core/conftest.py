@@ -1,5 +1,6 @@
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -17,8 +18,8 @@ import hagicode
 def site(tmp_path_factory, tmp_path, monkeypatch):
     """A folder on sys.path in which the stand-in provider is installed. Tests run in an empty folder."""
     folder = tmp_path_factory.mktemp("site")
-    (folder / "stand_in_provider.py").symlink_to(Path(__file__).with_name("stand_in_provider.py"))
-    (folder / "stand_in.py").symlink_to(Path(__file__).with_name("stand_in.py"))
+    for name in ("stand_in_provider.py", "stand_in.py"):
+        shutil.copy(Path(__file__).with_name(name), folder)
     install(folder, "stand_in", "[hagicode.providers]\nstand-in = stand_in_provider\ndouble = stand_in_provider")
     monkeypatch.syspath_prepend(folder)
     monkeypatch.setenv("PYTHONPATH", str(folder))

@@ -10,6 +10,7 @@ import threading
 import time
 from pathlib import Path
 
+SLEEP = [sys.executable, "-S", "-c", "import time; time.sleep(120)"] if os.name == "nt" else ["/bin/sleep", "120"]
 output = threading.Lock()
 interrupted = threading.Event()
 answers = queue.Queue()
@@ -65,11 +66,17 @@ def wait_for(items):
 
 def child(name, *, prefix=(), **how):
     """Starts a long sleep, and leaves its id in the file `name`."""
-    process = subprocess.Popen([*prefix, "/bin/sleep", "120"], stdin=subprocess.DEVNULL, **how)
+    process = subprocess.Popen([*(prefix if os.name == "posix" else ()), *SLEEP], stdin=subprocess.DEVNULL, **how)
     note(name, process.pid)
 
 
 def daemon(name):
+    if os.name == "nt":  # Detached, with no environment, and with a parent that has gone.
+        how = (
+            "creationflags=s.DETACHED_PROCESS | s.CREATE_NEW_PROCESS_GROUP, stdout=s.DEVNULL, stderr=s.DEVNULL, env={}"
+        )
+        start = f"import subprocess as s; print(s.Popen({SLEEP}, stdin=s.DEVNULL, {how}).pid)"
+        return note(name, int(subprocess.check_output([sys.executable, "-c", start], stdin=subprocess.DEVNULL)))
     subprocess.run(f"nohup setsid sleep 120 >/dev/null 2>&1 & echo $! > {name}.new; mv {name}.new {name}", shell=True)
 
 

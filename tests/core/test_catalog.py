@@ -181,7 +181,7 @@ def test_an_oversized_bundle_is_refused():
 
 
 def test_a_store_adds_all_or_nothing_and_mends_a_cut_index(tmp_path):
-    store = Catalog(None, hagicode.Options(env={"HOME": str(tmp_path / "home")})).store(".cli")
+    store = Catalog(None, hagicode.Options(env=dict.fromkeys(["HOME", "USERPROFILE"], str(tmp_path)))).store(".cli")
     store.create({"a/one": b"1", "index": b"cut"})
     with pytest.raises(FileExistsError):
         store.create({"a/two": b"2", "a/one": b"other"})

@@ -29,7 +29,7 @@ def test_git_makes_the_new_text_of_the_old(tmp_path_factory, before, after):
 
 
 def test_a_replacement_is_shown_in_its_place(tmp_path):
-    (file := tmp_path / "f.py").write_text(text := "".join(f"line {number}\n" for number in range(20000)))
+    (file := tmp_path / "f.py").write_text(text := "".join(f"line {number}\n" for number in range(20000)), newline="")
     change = change_by_replacing(tmp_path, str(file), [("ne 500\n", "ne five hundred\n")])
     assert change.diff.startswith("--- a/f.py\n+++ b/f.py\n@@ -498,7 +498,7 @@\n line 497\n")
     assert applied(tmp_path, change) == text.replace("ne 500\n", "ne five hundred\n")

@@ -1,5 +1,4 @@
 import asyncio
-import fcntl
 import json
 import os
 import shutil
@@ -13,6 +12,9 @@ from pathlib import Path
 import anyio
 import psutil
 import pytest
+
+if os.name == "posix":
+    import fcntl
 
 import hagicode
 from hagicode.process import Containment, reap_orphans
@@ -140,7 +142,7 @@ def start_host():
         host.wait()
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("number", [9, signal.SIGTERM, signal.SIGINT])
 def test_nothing_outlives_its_host(number, start_host, noted):
     host = start_host(f"stubborn(){FAMILY}pause()")
     noted.wait(*NAMES)
@@ -201,7 +203,7 @@ def test_a_reused_id_is_never_signalled(start_host, noted, tmp_path):
     host.kill()
     host.wait()
     assert not noted.alive(within=2 + SLACK)
-    with subprocess.Popen(["sleep", "60"]) as stranger:
+    with subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"]) as stranger:
         document["processes"][0]["pid"] = stranger.pid
         file.write_bytes(b"\xef\xbb\xbf" + json.dumps(document, indent=1).replace("\n", "\r\n").encode())
         reaped, survived = reap_orphans(file), stranger.poll() is None

@@ -143,7 +143,7 @@ async def test_a_checkouts_own_code_is_named_unless_the_caller_chose(events, tmp
         os.makedirs(folder)
     Path(".stand-in/settings").write_text('{"colour": "red"}')
     assert await warnings() == []
-    Path(".stand-in/settings").write_text('\ufeff{"hooks": {}}\r\n')
+    Path(".stand-in/settings").write_text('\ufeff{"hooks": {}}\r\n', "utf-8")
     Path(".stand-in/plugins/a.js").touch()
     (warning,) = await warnings(cwd="sub")
     assert "../.stand-in/settings, ../.stand-in/plugins/a.js. It has no switch" in warning

@@ -20,7 +20,7 @@ STARTED = {"AT_START": "note('started')"}
         ({"timeout": "5"}, InvalidOption, "a number"),
         ({"inherit_env": "false"}, InvalidOption, "bool"),
         ({"extra_args": "--flag"}, InvalidOption, "a list of text"),
-        ({"extra_args": ["a\0"]}, InvalidOption, "null byte"),
+        ({"extra_args": ["a\0"]}, InvalidOption, "embedded null"),
         ({"extra_args": ["x" * 300_000]}, InvalidOption, "too long"),
         ({"model": "--evil"}, InvalidOption, "dash"),
         ({"resume": ""}, InvalidOption, "empty"),

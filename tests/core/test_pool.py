@@ -1,7 +1,6 @@
 import contextvars
 import logging
 import os
-import signal
 
 import anyio
 import pytest
@@ -125,7 +124,7 @@ async def test_a_process_that_dies_while_idle_is_dropped_at_once(caplog):
     caplog.set_level(logging.DEBUG)
     async with Pool() as pool:
         pid, _ = await turn(pool, "private-key")
-        os.kill(pid, signal.SIGKILL)
+        os.kill(pid, 9)
         await until(lambda: pool.stats().sessions == 0)
         assert (pool.stats().faults, pool.stats().last_fault) == (1, "crashed, exit code -9")
         assert (await turn(pool, "private-key"))[1] == 2

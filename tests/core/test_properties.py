@@ -88,7 +88,11 @@ async def test_cancelling_at_any_point_leaves_no_process_task_or_descriptor(pool
         await anyio.sleep(0.05)
         gc.collect()
         here = [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == psutil.Process().cwd()]
-        return {p.pid for p in here}, len(anyio.get_running_tasks()), psutil.Process().num_fds()
+        return (
+            {p.pid for p in here},
+            len(anyio.get_running_tasks()),
+            psutil.Process().num_fds() if psutil.POSIX else None,
+        )
 
     await use()
     started = anyio.current_time()

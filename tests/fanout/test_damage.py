@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -125,6 +124,8 @@ def test_a_disk_without_room_is_a_plain_failure(command, repo, scratch, room):
     """With 20 kB for a file, all fits but the stored report."""
 
     def limit():
+        import resource
+
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
     arguments = ["fanout", "write('a'); say('x' * 30_000)", "-a", "scribe", "-C", repo.path, "--name", "n"]

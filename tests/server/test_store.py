@@ -1,6 +1,5 @@
 import contextlib
 import os
-import resource
 import shutil
 import signal
 import sqlite3
@@ -20,7 +19,7 @@ def is_running(pid):
     return False
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("how", [9, signal.SIGTERM])
 def test_a_restart_loses_nothing(serve, ask, eventually, how):
     served = serve()
     chat, key = served.chat(), {"Idempotency-Key": "k"}
@@ -70,6 +69,7 @@ def test_what_a_client_saw_of_a_flood_outlasts_a_kill(serve):
 
 @pytest.mark.parametrize("then", ["space is freed", "it is killed"])
 def test_a_full_disk_stops_the_turn(serve, ask, eventually, then):
+    resource = pytest.importorskip("resource")
     served = serve("-otrack_changes=false")
     chat = served.chat()
     chat.send(CALL, {"run": "echo $PPID > pid"}, ask, {"flood": "x"})

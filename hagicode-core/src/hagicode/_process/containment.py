@@ -137,7 +137,7 @@ class Containment:
 
     def _kill_blindly(self) -> None:
         with contextlib.suppress(OSError):
-            if self._pid > 0 and hasattr(os, "waitid"):
+            if sys.platform != "win32" and self._pid > 0 and hasattr(os, "waitid"):
                 # Raises unless it is a child that nobody has reaped, whose id therefore is nobody else's.
                 os.waitid(os.P_PID, self._pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
                 (os.killpg if os.getpgid(self._pid) == self._pid else os.kill)(self._pid, signal.SIGKILL)

@@ -6,13 +6,14 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from hagicode._errors import InvalidOption
+from hagicode._errors import ExecutableNotFound, InvalidOption
 from hagicode._options import real_path
 from hagicode._process.environment import resolve_environment
 
 _HOME_FOLDERS = (".local/bin", ".npm-global/bin", ".bun/bin", ".volta/bin", ".cargo/bin", "bin", "scoop/shims")
 _SYSTEM_FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin", "/home/linuxbrew/.linuxbrew/bin")
-_SHIM_TARGET = re.compile(r'"%~?dp0%?\\([^"]+)"\s+%\*')
+_SHIM_TARGET = re.compile(r'((?: +-[^\s"]+)*) *"%~?dp0%?\\([^"]+)"\s+%\*')  # With the flags of its #! line.
+_SHIM_RUNTIME = re.compile(r'(?:SET "_prog=|^@|^ +)([\w.-]+)(?:"| +(?:-\S+ +)*"%~dp0)', re.MULTILINE)
 
 
 def _is_windows() -> bool:
@@ -76,12 +77,14 @@ def command_line(executable: Path, arguments: Sequence[str], env: Mapping[str, s
     """The argv that runs `executable`. An npm shim is bypassed, since cmd.exe would read the arguments as code."""
     if not _is_windows() or executable.suffix.lower() not in (".cmd", ".bat"):
         return [str(executable), *arguments]
-    if shim := _SHIM_TARGET.search(executable.read_text(errors="replace")):
-        target = executable.parent / shim[1].replace("\\", "/")
+    if shim := _SHIM_TARGET.search(text := executable.read_text("utf-8", errors="replace")):
+        target = executable.parent / shim[2].replace("\\", "/")
         if target.suffix.lower() == ".exe":
             return [str(target), *arguments]
-        if node := find_executable(executable.parent / "node", "node", env=env):
-            return [str(node), str(target), *arguments]
-    if any(re.search(r'[&|<>^%!"\r\n]', argument) for argument in arguments):
+        name = named[1] if (named := _SHIM_RUNTIME.search(text)) else "node"
+        if not (runtime := find_executable(executable.parent / name, name, env=env)):
+            raise ExecutableNotFound(f"{executable} runs on {name}, which was not found. Install it.")
+        return [str(runtime), *shim[1].split(), str(target), *arguments]
+    if any(re.search(r'[&|<>^%!"\r\n]', argument) for argument in (str(executable), *arguments)):
         raise InvalidOption(f"{executable} is a batch file, which cannot take these arguments safely. Name the .exe.")
     return [str(executable), *arguments]

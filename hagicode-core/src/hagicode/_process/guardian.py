@@ -64,6 +64,8 @@ class _Guardian:
         return self._ask({"remove": folder})
 
     def _ask(self, request: dict[str, Any]) -> bool:
+        if sys.platform == "win32":
+            return False
         id, deadline = os.urandom(8).hex(), time.monotonic() + _ANSWER_SECONDS
         with self._lock, contextlib.suppress(OSError):
             if self._process is None or self._process.stdout is None or not self._origin.is_here:

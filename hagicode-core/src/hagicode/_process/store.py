@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
@@ -103,4 +104,6 @@ class Store:
 
 
 def _no_link(folder: int | None) -> int:
-    return 0 if folder is None else os.O_NOFOLLOW
+    if sys.platform == "win32" or folder is None:
+        return 0
+    return os.O_NOFOLLOW

@@ -108,6 +108,12 @@ def _may_be_orphan(pid: int) -> bool:
         return True
 
 
+def _session_of(process: psutil.Process) -> int:
+    if sys.platform == "win32":
+        return 0
+    return os.getsid(process.pid)
+
+
 def _is_marked(process: psutil.Process, marker: str, deadline: float) -> bool:
     """Linux shows an empty environment while a process loads a new program, so that is waited out."""
     if not psutil.LINUX:
@@ -149,7 +155,7 @@ def members(
         children.setdefault(process.ppid(), []).append(process)
         if tree.keep_detached:
             return
-        if (has_session and os.getsid(process.pid) == tree.pid) or _is_marked(process, tree.marker, deadline):
+        if (has_session and _session_of(process) == tree.pid) or _is_marked(process, tree.marker, deadline):
             found[process.pid] = process
 
     seen = {os.getpid()}

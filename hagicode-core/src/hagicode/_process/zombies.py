@@ -28,6 +28,8 @@ def fall_to_us() -> bool:
 def claim(root: int, processes: Iterable[psutil.Process]) -> None:
     """Has these and their later offspring reaped, but for `root`: whoever started that one waits for it."""
     global _sweeper  # noqa: PLW0603
+    if sys.platform != "linux":
+        return
     for process in processes:
         with contextlib.suppress(psutil.Error, OSError, ValueError):
             process.rlimit(_RLIMIT_LOCKS, (_MARK + root, process.rlimit(_RLIMIT_LOCKS)[1]))
@@ -40,6 +42,8 @@ def claim(root: int, processes: Iterable[psutil.Process]) -> None:
 
 def reap(session: int = 0) -> bool:
     """Reaps the dead that were claimed or are in `session`. Gives whether any claimed process may be left."""
+    if sys.platform != "linux":
+        return False
     any_left = False
     try:
         host = psutil.Process()

@@ -34,7 +34,7 @@ def describe_options() -> list[PluginOption]:
 
 def _checked(provider: Provider, options: Options) -> Options:
     if options.plugin_options["track_changes"] and os.name != "posix":
-        raise Unsupported("`track_changes` needs a POSIX system.")
+        raise Unsupported("`track_changes` needs a POSIX system, which Windows is not. Leave it out, or use WSL 2.")
     return options
 
 

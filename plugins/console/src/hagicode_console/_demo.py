@@ -86,7 +86,7 @@ class _Scene:
         for name, content in _PROJECT.items():
             (sandbox.project / name).write_text(content)
         # Codex runs commands in a login shell, which sets its own PATH.
-        (sandbox.home / ".profile").write_text(f'PATH={shlex.quote(str(_PYTHON.parent))}:"$PATH"\n')
+        (sandbox.home / ".profile").write_text(f'PATH={shlex.quote(str(_PYTHON.parent))}:"$PATH"\n', "utf-8")
         self.go_on(is_allowed=True)
 
     def go_on(self, *, is_allowed: bool) -> None:

@@ -167,6 +167,11 @@ async def _fault(target: Target, program: Path) -> str | None:
     return None
 
 
+def _runtime_of(script: Path) -> str:
+    with script.open("rb") as file:
+        return "bun" if re.match(rb"#!.*\bbun\b", file.readline(200)) else "node"
+
+
 def _link(target: Target, program: Path) -> None:
     link = bin_folder() / target.link
     if _WINDOWS:  # A link needs a privilege there. Discovery reads a shim of npm's form.
@@ -176,8 +181,8 @@ def _link(target: Target, program: Path) -> None:
             program = (
                 program.parent.parent / package / (programs if isinstance(programs, str) else programs[target.command])
             )
-        runner = "" if program.suffix == ".exe" else "node "
-        link.with_suffix(".cmd").write_text(f'@{runner}"%~dp0\\{os.path.relpath(program, link.parent)}" %*\n')
+        runner = "" if program.suffix == ".exe" else f"{_runtime_of(program)} "
+        link.with_suffix(".cmd").write_text(f'@{runner}"%~dp0\\{os.path.relpath(program, link.parent)}" %*\n', "utf-8")
         return
     fresh = link.with_name(f".{link.name}-{os.getpid()}")
     fresh.symlink_to(program)

@@ -155,9 +155,13 @@ class Attempt:
             nonlocal tail
             tail = (tail + text)[-2 * _OUTPUT_CHARACTERS :]
 
-        shell = [os.environ.get("COMSPEC", "cmd.exe"), "/d", "/c"] if sys.platform == "win32" else ["/bin/sh", "-c"]
+        argv = ["/bin/sh", "-c", command]
+        if sys.platform == "win32":
+            # As an argument, its quotes would be escaped in a way that cmd.exe does not know.
+            argv = [os.environ.get("COMSPEC", "cmd.exe"), "/d", "/c", "%HAGICODE_COMMAND%"]
+            env = {**env, "HAGICODE_COMMAND": command}
         result = await run_command(
-            [*shell, command],
+            argv,
             cwd=self._cwd,
             env=env,
             inherit_env=task.options.get("inherit_env", True),

@@ -8,6 +8,7 @@ from hagicode import Unsupported
 from hagicode.plugin import HOST_SERVER, Frame, Prompt, ToolKind, as_dict, as_dicts, as_int, as_list, as_str
 from hagicode_opencode._api import AgentInfo, Api, named_command, unreadable
 from hagicode_opencode._folders import as_line_1_reads, for_line_1
+from hagicode_opencode._paths import from_root
 from hagicode_opencode._rules import GATES_1, OUTSIDE, ROUTINE_1, Rule, acts_unasked, asking
 from hagicode_opencode._state import request
 from hagicode_opencode._templates import Act, Plan, expand, referenced_files
@@ -104,7 +105,7 @@ class Api1(Api):
 
     def _read_act(self, path: str, root: str) -> Iterator[Act]:
         real = os.path.realpath(path)
-        effects = {self.effect_on("read", os.path.relpath(name, root)) for name in (path, real)}
+        effects = {self.effect_on("read", from_root(name, root)) for name in (path, real)}
         is_inside = Path(real).is_relative_to(self.directory)
         if not is_inside:
             effects.add(self.effect_on(OUTSIDE, os.path.join(os.path.dirname(real), "*")))

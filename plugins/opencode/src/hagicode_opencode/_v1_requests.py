@@ -5,6 +5,7 @@ import os
 from hagicode import Allow, Deny, PermissionRequest, Question, QuestionRequest
 from hagicode.plugin import Answer, Frame, Mapped, Request, Send, as_dict, as_dicts, as_list, as_str, choices_of
 from hagicode_opencode._asking import Ask, judged, marked
+from hagicode_opencode._paths import from_root
 from hagicode_opencode._state import Asked, State, request, session_of
 from hagicode_opencode._templates import referenced_files
 
@@ -28,7 +29,7 @@ def permission_asked(data: Frame, state: State) -> list[Mapped]:
         call_id,
         attached or [path for path in map(as_str, paths) if path],
         metadata,
-        [os.path.relpath(path, state.root) for path in attached],
+        [from_root(path, state.root) for path in attached],
     )
     if isinstance(verdict := judged(ask, state), PermissionRequest):
         return [verdict]

@@ -72,6 +72,8 @@ class Matcher:
             return len(recorded) == len(actual) and all(self._same(old, new, learnt) for old, new in pairs)
         if recorded == actual or not (isinstance(recorded, str) and isinstance(actual, str)):
             return bool(recorded == actual)
+        if sys.platform == "win32":  # So that what was recorded elsewhere plays here.
+            recorded, actual = (re.sub(r"\\+", "/", text) for text in (recorded, actual))
         parts = _VARIABLE.split(recorded)
         shapes = [f"({_UUID})" if "-" in part else r"(\d+)" if part.isdigit() else "(.+?)" for part in parts]
         found = re.fullmatch("".join(shapes[i] if i % 2 else re.escape(p) for i, p in enumerate(parts)), actual, re.S)

@@ -27,6 +27,8 @@ def _unshare() -> list[str] | None:
 
 
 def _act_as_init(command: list[str]) -> int:
+    if sys.platform != "linux":
+        sys.exit("Namespaces need Linux.")
     import fcntl  # noqa: PLC0415
 
     with socket.socket() as handle:

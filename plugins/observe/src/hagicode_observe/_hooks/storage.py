@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Mapping
@@ -48,7 +49,8 @@ def replace(path: Path, text: str | None) -> None:
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
-            if (draft.stat().st_uid, draft.stat().st_gid) != (owner := (target.stat().st_uid, target.stat().st_gid)):
+            owner = target.stat().st_uid, target.stat().st_gid
+            if sys.platform != "win32" and (draft.stat().st_uid, draft.stat().st_gid) != owner:
                 with contextlib.suppress(PermissionError):
                     os.chown(draft, *owner)
             shutil.copymode(target, draft)
