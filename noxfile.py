@@ -120,6 +120,7 @@ def real(session: nox.Session) -> None:
 @nox.session(default=False, allow_parallel=False, venv_backend="none")
 def wine(session: nox.Session) -> None:
     """The tests on Python for Windows, under Wine, with loopback only. Arguments go to pytest."""
+    provide_clis(session, "pi")
     session.run(sys.executable, "scripts/wine.py", "install", *all_requirements(), silent=True)
     offline = [sys.executable, "-m", "hagicode_testing.isolate", sys.executable, "scripts/wine.py", "test"]
     session.run(*offline, f"--numprocesses={min(os.cpu_count() or 1, 4)}", *session.posargs)

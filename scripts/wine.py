@@ -36,6 +36,7 @@ def wine(*argv: str | Path) -> int:
         "WINEPREFIX": str(HOME / "prefix"),
         "WINEDEBUG": "-all",
         "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
+        "PI_SCRIPT": on_windows((HOME.parent / "bin/pi").resolve()),  # It is JavaScript, so the same install serves.
         "WINEPATH": ";".join(on_windows(RUNTIME / folder) for folder in ("", "Library/bin")),
     }
     # Python for Windows starts only if its streams are pipes.

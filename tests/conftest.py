@@ -42,7 +42,7 @@ if sys.platform == "win32":
                     item.add_marker(pytest.mark.skip(reason))
 
     @pytest.fixture(autouse=True)
-    def _skip_for_what_wine_lacks(tmp_path, monkeypatch):
+    def _on_windows(tmp_path, monkeypatch):
         def link(*arguments, symlink=os.symlink, **how):
             symlink(*arguments, **how)
             if not os.path.islink(arguments[1]) and not str(arguments[1]).endswith("current"):  # That one is pytest's.
@@ -53,5 +53,10 @@ if sys.platform == "win32":
                 pytest.skip("There is no Git for Windows on PATH")
             start(self, argv, *arguments, **how)
 
+        def set_variable(self, name, value, *more, set_variable=pytest.MonkeyPatch.setenv):
+            for name_here in [name, "USERPROFILE"] if name == "HOME" else [name]:  # Where Windows keeps the home.
+                set_variable(self, name_here, value, *more)
+
+        monkeypatch.setattr(pytest.MonkeyPatch, "setenv", set_variable)
         monkeypatch.setattr(os, "symlink", link)
         monkeypatch.setattr(subprocess.Popen, "__init__", start)

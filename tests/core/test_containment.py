@@ -146,7 +146,7 @@ def start_host():
 def test_nothing_outlives_its_host(number, start_host, noted):
     host = start_host(f"stubborn(){FAMILY}pause()")
     noted.wait(*NAMES)
-    host.send_signal(number)
+    host.kill() if number == 9 else host.send_signal(number)
     assert not noted.alive(within=2 + SLACK)
     scratch, deadline = Path(Path("scratch").read_text()), time.monotonic() + SLACK
     while scratch.exists():

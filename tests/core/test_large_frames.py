@@ -47,7 +47,9 @@ class FromFile:
 def decoder(way, folder, body):
     if way == "parse_frame":
         return lambda: (parse_frame(body), peak())
-    (folder / "output").write_text(f"{body}\n" if way == "lines" else f"Content-Length: {len(body)}\r\n\r\n{body}")
+    (folder / "output").write_text(
+        f"{body}\n" if way == "lines" else f"Content-Length: {len(body)}\r\n\r\n{body}", newline=""
+    )
 
     def run():
         hagicode.sync.run("from-file", "go", plugins=[cli := FromFile(way)])

@@ -3,6 +3,7 @@ import logging
 import os
 
 import anyio
+import psutil
 import pytest
 
 import hagicode
@@ -34,8 +35,7 @@ async def test_a_key_keeps_its_process_and_shares_no_history():
         first, other, second = await turn(pool, "a"), await turn(pool, "b"), await turn(pool, "a", timeout=30)
         assert (second, other[1]) == ((first[0], 2), 1) and other[0] != first[0]
         assert counts(pool.stats()) == counts(pool.stats().providers["stand-in"]) == (1, 2, 0, 0)
-    with pytest.raises(ProcessLookupError):
-        os.kill(first[0], 0)
+    assert not psutil.pid_exists(first[0])
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ async def test_a_process_that_dies_while_idle_is_dropped_at_once(caplog):
         pid, _ = await turn(pool, "private-key")
         os.kill(pid, 9)
         await until(lambda: pool.stats().sessions == 0)
-        assert (pool.stats().faults, pool.stats().last_fault) == (1, "crashed, exit code -9")
+        assert (pool.stats().faults, pool.stats().last_fault) == (1, f"crashed, exit code {-9 if psutil.POSIX else 9}")
         assert (await turn(pool, "private-key"))[1] == 2
     assert "crashed" in caplog.text and "private-key" not in caplog.text and "getpid" not in caplog.text
 

@@ -78,8 +78,15 @@ async def test_a_command_that_times_out_ends_with_its_children(noted):
 
 async def test_edits_in_a_folder_of_any_name_and_on_another_drive(tmp_path):
     (cwd := tmp_path / "My Project 日本語 é").mkdir()
-    paths = [str(cwd / "ファイル.txt"), str(cwd).upper() + "\\a.txt", "Q:\\a.txt", "Q:a.txt", ".GIT\\config"]
+    paths = [
+        str(cwd / "ファイル.txt"),
+        str(cwd).upper() + "\\a.txt",
+        "Q:\\a.txt",
+        "Q:a.txt",
+        ".GIT\\config",
+        ".envrc::$DATA",
+    ]
     code = f"say(os.getcwd()); [ask(str(n), 'edit', [path]) for n, path in enumerate({paths!a})]"
     async with hagicode.open_session("stand-in", cwd=cwd, permissions="edits") as session, session.stream(code) as turn:
         outcomes = [event.outcome async for event in turn if isinstance(event, hagicode.RequestResolved)]
-    assert turn.result.text == str(cwd) and outcomes == ["allowed"] * 2 + ["denied"] * 3
+    assert turn.result.text == str(cwd) and outcomes == ["allowed"] * 2 + ["denied"] * 4

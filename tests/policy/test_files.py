@@ -103,3 +103,14 @@ def test_no_allow_rule_covers_an_edit_of_a_whole_folder(puppet):
 def test_a_call_of_no_known_kind_with_a_denied_path_is_asked_about(puppet):
     rules = {"allow": ["read(**)", "edit(**)"], "deny": ["edit(*.lock)"]}
     puppet.check(rules, ask=[read("a.lock", kind="other")], none=[read("a.txt", kind="other")])
+
+
+@pytest.mark.skipif(os.name != "nt", reason="needs Windows")
+def test_a_rule_may_name_a_drive(puppet):
+    puppet.check(
+        {"deny": ["read(Q:\\Keys\\**)", "read(secrets\\**)"], "allow": ["read(Q:/docs/**)"]},
+        deny=[*map(read, ["Q:\\Keys\\a", "q:/keys/a", "secrets\\a", "SECRETS/a"])],
+        allow=[read("Q:\\docs\\a")],
+        ask=[read("a::$DATA"), read("\\\\?\\Q:\\Keys\\a")],
+        none=[read("R:\\Keys\\a"), read("R:\\docs\\a")],
+    )

@@ -45,6 +45,8 @@ def _is_for_a_host_tool(request: PermissionRequest, setup: Setup) -> bool:
 def _is_a_plain_edit(request: PermissionRequest, setup: Setup) -> bool:
     if request.kind != "edit" or not request.paths or any("\0" in path for path in request.paths):
         return False
+    if os.name == "nt" and any(":" in path[2:] for path in request.paths):  # `.envrc::$DATA` is `.envrc`.
+        return False
     root = setup.options.workdir
     paths = [os.path.join(request.cwd or root, os.path.expanduser(path)) for path in request.paths]
     return all(

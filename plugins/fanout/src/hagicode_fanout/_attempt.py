@@ -1,6 +1,5 @@
 """One task in one checkout: the setup, the turn, a snapshot of its work, then the check."""
 
-import os
 import sys
 import textwrap
 import time
@@ -23,6 +22,9 @@ from hagicode_fanout._reports import Report, failed
 from hagicode_fanout._sandboxes import Sandboxes
 from hagicode_fanout._tasks import Job
 
+# The quotes in an argument are escaped in a way that cmd.exe does not know, so Python hands it the line as it is.
+_THROUGH_CMD = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1], shell=True))"
+_SHELL = [sys.executable, "-I", "-S", "-c", _THROUGH_CMD] if sys.platform == "win32" else ["/bin/sh", "-c"]
 _OUTPUT_CHARACTERS = 4000
 _SETUP_LINES = 5
 _MOST_WARNINGS = 5
@@ -155,13 +157,8 @@ class Attempt:
             nonlocal tail
             tail = (tail + text)[-2 * _OUTPUT_CHARACTERS :]
 
-        argv = ["/bin/sh", "-c", command]
-        if sys.platform == "win32":
-            # As an argument, its quotes would be escaped in a way that cmd.exe does not know.
-            argv = [os.environ.get("COMSPEC", "cmd.exe"), "/d", "/c", "%HAGICODE_COMMAND%"]
-            env = {**env, "HAGICODE_COMMAND": command}
         result = await run_command(
-            argv,
+            [*_SHELL, command],
             cwd=self._cwd,
             env=env,
             inherit_env=task.options.get("inherit_env", True),

@@ -11,6 +11,8 @@ from hagicode_policy._patterns.paths import Places
 _LONGEST_PATH = 4096
 # The first would mean this process, and not the one that opens it.
 _UNCLEAR = re.compile(r"^/+proc/|^~[^/]|[\x00\x03\ud800-\udfff]")
+if os.name == "nt":  # A stream's name, or a device path, can stand for any file.
+    _UNCLEAR = re.compile(rf"{_UNCLEAR.pattern}|..:|^[\\/]{{2}}[?.][\\/]".replace("^~[^/]", r"^~[^/\\]"))
 
 Access = Literal["read", "edit"]
 

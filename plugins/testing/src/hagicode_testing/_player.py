@@ -47,10 +47,28 @@ class Matcher:
         return kept
 
     def filled(self, value: Any) -> Any:
+        if sys.platform == "win32":
+            value = self._with_windows_paths(value)
         text = json.dumps(value)
         for name, actual in self.names.items():
             text = text.replace(name, json.dumps(actual)[1:-1])
         return json.loads(text)
+
+    def _with_windows_paths(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._with_windows_paths(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._with_windows_paths(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        separator = "\\\\" if '{"' in value else "\\"  # In JSON inside a string, it is escaped once more.
+
+        def spelled(path: re.Match[str]) -> str:
+            if (actual := self.names.get(path[1], ""))[1:2] != ":":
+                return path[0]
+            return (actual.replace("\\", "/") + path[2]).replace("/", separator)
+
+        return re.sub(r"(<\w+>)([\w./@%-]*)", spelled, value)
 
     def matches(self, recorded: Any, actual: Any, fixed: str) -> bool:
         """A UUID in `fixed`, the CLI's own output so far, is not the host's to choose."""

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import attrs
 import pathspec
 
+_START = re.compile(r"~/|//|(\.\./)+|" + (r"[A-Za-z]:/|" if os.name == "nt" else ""))
 _ANY = "\x01"  # A name that only a wildcard fits.
 
 
@@ -17,6 +18,11 @@ class Places:
 
     folder: str
     home: str
+
+    @property
+    def root(self) -> str:
+        """On Windows, that of the session's drive."""
+        return os.path.splitdrive(self.folder)[0] + os.sep
 
 
 def below(path: str, folder: str) -> str | None:
@@ -49,6 +55,7 @@ class _Glob:
 
 class PathPattern:
     def __init__(self, text: str) -> None:
+        text = text.replace(os.sep, "/")
         if text.startswith("!"):
             raise ValueError("`!` has no meaning here; put the exception into another list")
         if re.match(r"~[^/]|\$", text):
@@ -56,7 +63,7 @@ class PathPattern:
         self.text = text
         self.is_everything = text in ("*", "**", "**/*", "//**")
         text = {".": "**", "./": "**", "~": "~/", "..": "../"}.get(text, text)
-        start = re.match(r"~/|//|(\.\./)+|", text)[0]  # type: ignore[index]
+        start = _START.match(text)[0]  # type: ignore[index]
         text = f"/{text[len(start) :] or '**'}" if start else re.sub(r"^\./", "/", text)
         names = text.strip("/").split("/")
         if {"", ".", ".."} & set(names):
@@ -75,12 +82,13 @@ class PathPattern:
             return self._exact_rest.fits(below(target, self._resolved_stem(self._base(places))), is_folder)
         if (name := below(target, places.folder)) is None:
             return False
-        return self._exact.fits(name, is_folder) or (self._is_rooted and self._exact.fits(target, is_folder))
+        names = [name, below(target, places.root)] if self._is_rooted else [name]
+        return any(self._exact.fits(form, is_folder) for form in names)
 
     def catcher(self, places: Places) -> Callable[[str, bool], bool]:
         """A test of an absolute path, and of whether it is a folder. It looks at no file, so it can run on many."""
         base = self._base(places)
-        starts = [base, os.sep] if self._is_rooted else [base]  # `/etc/**` may well mean the system's.
+        starts = [base, places.root] if self._is_rooted else [base]  # `/etc/**` may well mean the system's.
         globs = [(_folded(start), self._wide) for start in starts]
         stems = [_folded(self._resolved_stem(start)) for start in starts if self._stem]
         globs += [(stem, self._wide_rest) for stem in stems]
@@ -99,7 +107,8 @@ class PathPattern:
         return f"/{guarded.lower()}/" in f"/{self.text.lower()}/"
 
     def _base(self, places: Places) -> str:
-        return {"~/": places.home, "//": os.sep}.get(self._start) or os.path.normpath(f"{places.folder}/{self._start}")
+        known = {"~/": places.home, "//": places.root}
+        return known.get(self._start) or os.path.normpath(os.path.join(places.folder, self._start))
 
     def _resolved_stem(self, base: str) -> str:
         return os.path.realpath(os.path.join(base, self._stem))
