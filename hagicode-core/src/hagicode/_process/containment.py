@@ -55,8 +55,7 @@ class Containment:
     def _publish(self) -> None:
         if self._listing:
             self._listing.set(self._tree)
-        if sys.platform != "win32":
-            guardian.watch(self._tree)
+        guardian.watch(self._tree)
 
     async def _ready_to_spawn(self) -> None:
         """Waits until the tree is in the ownership file. `kill` breaks the wait."""

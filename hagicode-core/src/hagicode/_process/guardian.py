@@ -1,4 +1,4 @@
-"""The host's end of the guardian: one small process that kills our trees if the host dies. POSIX only."""
+"""The host's end of the guardian: one small process that kills our trees if the host dies."""
 
 import atexit
 import contextlib
@@ -21,6 +21,8 @@ from hagicode._process.tree import Tree
 log = logging.getLogger("hagicode")
 
 _ANSWER_SECONDS = 1
+_INHERITED = ("PYTHONHOME", "LD_", "DYLD_", "SYSTEMROOT")
+_GROUP_WITHOUT_WINDOW = 0x200 | 0x08000000
 
 
 class _Guardian:
@@ -99,14 +101,13 @@ class _Guardian:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env={
-                **{
-                    name: value for name, value in os.environ.items() if name.startswith(("PYTHONHOME", "LD_", "DYLD_"))
-                },
+                **{name: value for name, value in os.environ.items() if name.startswith(_INHERITED)},
                 "PYTHONPATH": os.path.dirname(os.path.dirname(psutil.__file__)),
             },
             cwd="/",
             bufsize=0,
             start_new_session=True,
+            creationflags=_GROUP_WITHOUT_WINDOW if sys.platform == "win32" else 0,
         )
         for tree in self._trees.values():
             self._write(tree)

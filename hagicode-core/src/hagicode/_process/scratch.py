@@ -25,8 +25,7 @@ def make_scratch() -> Path:
     """Unlike a `TemporaryDirectory`, it is not removed by a fork, and can be removed without descriptors."""
     folder = Path(tempfile.mkdtemp(prefix="hagicode-", dir=temporary_root()))
     _folders[folder] = Origin()
-    if os.name == "posix":
-        guardian.watch_folder(str(folder))
+    guardian.watch_folder(str(folder))
     return folder
 
 

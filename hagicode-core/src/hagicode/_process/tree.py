@@ -22,6 +22,7 @@ SHORTAGES = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN, errno.ENOSP
 
 _GONE = (psutil.Error, OSError)
 _SAME_START = 0.005  # Start times count in hundredths of a second.
+_UNLOCK_SECONDS = 1  # Windows removes no file that a dying process still has open.
 _MAX_ROUNDS = 200
 _MAX_ENVIRONMENT = 6 * 1024 * 1024  # Linux starts no program with more.
 
@@ -117,7 +118,10 @@ def _session_of(process: psutil.Process) -> int:
 def _is_marked(process: psutil.Process, marker: str, deadline: float) -> bool:
     """Linux shows an empty environment while a process loads a new program, so that is waited out."""
     if not psutil.LINUX:
-        return marker in process.environ()
+        try:
+            return marker in process.environ()
+        except SystemError:  # What psutil makes of some failed reads on Windows.
+            return False
     while True:
         with open(f"/proc/{process.pid}/environ", "rb", buffering=0) as file:
             if environment := file.read(_MAX_ENVIRONMENT):  # In one call: an exec between two would cut it short.
@@ -253,8 +257,8 @@ def _stand_in(request: dict[str, Any]) -> None:
 
 def _guard() -> None:
     """Follows the host's trees and folders on stdin. The pipe closes however the host ends."""
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        signal.signal(getattr(signal, name), signal.SIG_IGN)
+    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        signal.signal(number, signal.SIG_IGN)
     trees: dict[str, Tree] = {}
     folders: set[str] = set()
     for line in sys.stdin:
@@ -276,9 +280,10 @@ def _guard() -> None:
     for tree in trees.values():
         kill(tree, others=roots - {tree.pid})
         if tree.scratch:
-            remove_folder(tree.scratch)
-    for folder in folders:
-        remove_folder(folder)
+            folders.add(tree.scratch)
+    deadline = time.monotonic() + _UNLOCK_SECONDS
+    while (folders := {folder for folder in folders if not remove_folder(folder)}) and time.monotonic() < deadline:
+        time.sleep(0.05)
 
 
 if __name__ == "__main__":
