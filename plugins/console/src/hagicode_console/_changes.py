@@ -1,5 +1,6 @@
 """What a turn changed on disk: `run --diff`, and a chat's `/diff`, `/undo` and `/redo`."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -19,7 +20,7 @@ _OPTION = "track_changes"
 
 def tracked_by_default(options: Mapping[str, Any]) -> dict[str, Any]:
     is_installed = any(point.name == _OPTION for point in find_entry_points("hagicode.options"))
-    return {_OPTION: True, **options} if is_installed else dict(options)
+    return {_OPTION: True, **options} if is_installed and sys.platform != "win32" else dict(options)
 
 
 def show_diff(host: Host, changes: Iterable[FileChange], console: Console | None = None) -> None:
@@ -52,6 +53,8 @@ class ChangeHistory:
     async def obey(self, name: str) -> bool:
         """Whether it did not fail."""
         source, target = (self._undone, self._done) if name == "/redo" else (self._done, self._undone)
+        if sys.platform == "win32":
+            return self._refuse(f"{name} needs a POSIX system, which Windows is not.")
         if not self._is_on:
             return self._refuse(f"{name} needs the package hagicode-changes, and its option {_OPTION}.")
         if not source:

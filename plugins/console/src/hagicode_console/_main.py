@@ -48,10 +48,12 @@ def _prepare_streams() -> None:
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     if sys.stdout is None:
-        _fail("stdout is closed. To discard the output, redirect it to /dev/null.", 2)
+        _fail(f"stdout is closed. To discard the output, redirect it to {os.devnull}.", 2)
+    # For a pipe or a file, Windows would choose a code page that lacks most scripts.
+    encoding = "utf-8" if sys.platform == "win32" and "PYTHONIOENCODING" not in os.environ else None
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 class _Commands(click.Group):

@@ -5,14 +5,14 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 
-_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 
 
 @contextlib.contextmanager
 def on_stop_signal(handler: Callable[[int], object]) -> Iterator[None]:
     """In this block, the running asyncio loop calls `handler` with the number of each SIGINT, SIGTERM or SIGHUP.
 
-    SIGTERM and SIGHUP stay ignored if they were, as under `nohup`.
+    On Windows, Ctrl-Break counts too. All but SIGINT stay ignored if they were, as under `nohup`.
     """
     import asyncio  # noqa: PLC0415 - commands with no event loop start sooner without it.
 
