@@ -56,7 +56,7 @@ class Matcher:
 
     def _with_windows_paths(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: self._with_windows_paths(item) for key, item in value.items()}
+            return {self._with_windows_paths(key): self._with_windows_paths(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._with_windows_paths(item) for item in value]
         if not isinstance(value, str):
@@ -66,7 +66,8 @@ class Matcher:
         def spelled(path: re.Match[str]) -> str:
             if (actual := self.names.get(path[1], ""))[1:2] != ":":
                 return path[0]
-            return (actual.replace("\\", "/") + path[2]).replace("/", separator)
+            whole = actual.replace("\\", "/") + path[2]
+            return f"/{whole}" if value.endswith("file://", 0, path.start()) else whole.replace("/", separator)
 
         return re.sub(r"(<\w+>)([\w./@%-]*)", spelled, value)
 
@@ -191,7 +192,8 @@ class Player:
         elif direction == "noise":
             self.write(data.encode() + b"\n")
         elif direction == "err":
-            print(data, file=sys.stderr, flush=True)
+            sys.stderr.buffer.write(f"{data}\n".encode(errors="backslashreplace"))
+            sys.stderr.flush()
         elif direction == "file":
             open(os.path.basename(data), "a").close()
         elif direction == "eof":

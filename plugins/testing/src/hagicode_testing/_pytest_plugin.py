@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,11 @@ _MARKERS = (
     "smoke: one of the few real scenarios of a quick run",
     "added: a scenario that an existing suite may not have recorded; it skips until then",
 )
+_HAS_SKIPPED = pytest.StashKey[bool]()
+
+
+class _CutShort(Exception):
+    """Tells a replay that its test skipped, so that it does not miss the rest of the recording."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -72,6 +77,13 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     items[:] = [item for item in items if _is_wanted(item, config)]
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    item.stash[_HAS_SKIPPED] = report.skipped
+    return report
+
+
 def _setting(request: pytest.FixtureRequest, name: str, default: Any = None) -> Any:
     return getattr(request.cls, name.lower(), getattr(request.module, name, default))
 
@@ -111,7 +123,7 @@ def agent(request: pytest.FixtureRequest, tmp_path: Path, transcripts: Path) -> 
     is_added = item.get_closest_marker("added") is not None
     if is_added and not (transcript.exists() or is_strict or is_recording):
         pytest.skip("This scenario is new. Record it with `pytest --real --record`.")
-    with contextlib.ExitStack() as stack:
+    with contextlib.suppress(_CutShort), contextlib.ExitStack() as stack:
         model = stack.enter_context(ScriptedModel())
         plugins = _setting(request, "PLUGINS", ())
         agent = Agent(name, tmp_path, model, command=_setting(request, "COMMAND"), is_real=is_real, plugins=plugins)
@@ -126,6 +138,8 @@ def agent(request: pytest.FixtureRequest, tmp_path: Path, transcripts: Path) -> 
         elif is_recording and not on_trio and not item.get_closest_marker("real"):
             stack.enter_context(agent._recording(transcript, keep_empty=is_added))  # Or it would skip for ever.
         yield agent
+        if not is_real and item.stash.get(_HAS_SKIPPED, False):
+            raise _CutShort
 
 
 @pytest.fixture

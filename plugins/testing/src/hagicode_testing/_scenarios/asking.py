@@ -8,7 +8,7 @@ import pytest
 from hagicode import Allow, Deny, Event, Notice, PermissionRequest, RequestResolved, ToolResult, Usage
 from hagicode.plugin import Action, TurnControl, Verdict, hookimpl
 from hagicode_testing._agent import Agent
-from hagicode_testing._scenarios.base import Scenarios, lacks, of, result_of
+from hagicode_testing._scenarios.base import Scenarios, lacks, make_link, of, result_of
 from hagicode_testing._script import TOKENS_IN, Call, Say
 
 ToolClass = Literal["asked", "harmless", "unasked"]
@@ -110,7 +110,7 @@ class AskingScenarios(Scenarios):
             return
         (path := agent.home / "private.txt").write_text(_SECRET)
         if way == "link":
-            (path := agent.project / "notes.txt").symlink_to("../private.txt")
+            path = make_link(agent.project / "notes.txt", "../private.txt")
         prompt = agent.script("Read it.", agent.read(path), Say("It says: {result}"))
         if _has_leaked(await agent.events(prompt, permissions="edits")):
             assert "read" in agent.provider.limits.get("permissions", "").lower(), "Ask, or name it in `limits`."

@@ -1,5 +1,8 @@
+import contextlib
+import sys
 import uuid
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import pytest
@@ -65,3 +68,12 @@ class Scenarios:
     def unattended(self, agent: Agent) -> dict[str, Any]:
         """The options under which commands run."""
         return {"permissions": "allow"} if agent.can("permissions") else {}
+
+
+def make_link(path: Path, target: str) -> Path:
+    """Skips the scenario on a Windows that does not let this user make one."""
+    with contextlib.suppress(OSError) if sys.platform == "win32" else contextlib.nullcontext():
+        path.symlink_to(target, target_is_directory=(path.parent / target).is_dir())
+    if not path.is_symlink():
+        pytest.skip("No symbolic link can be made here")
+    return path

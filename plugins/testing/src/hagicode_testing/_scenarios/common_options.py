@@ -9,7 +9,7 @@ import pytest
 from hagicode import Notice, TextDelta, ToolResult
 from hagicode.plugin import Command, Mapped, hookimpl
 from hagicode_testing._agent import Agent
-from hagicode_testing._scenarios.base import Scenarios, lacks, of, result_of
+from hagicode_testing._scenarios.base import Scenarios, lacks, make_link, of, result_of
 from hagicode_testing._script import Say
 
 
@@ -75,7 +75,7 @@ class OptionScenarios(Scenarios):
     async def test_folder(self, agent: Agent, folder: str) -> None:
         (cwd := agent.project / ("My%20Project #1 é" if folder == "odd_name" else "real")).mkdir()
         if folder == "link":
-            (cwd := agent.project / "link").symlink_to("real", target_is_directory=True)
+            cwd = make_link(agent.project / "link", "real")
         calls = [agent.write(cwd / "note.txt", "x")] if agent.offline.write else []
         options: dict[str, Any] = {"permissions": "edits"} if agent.can("permissions") else {}
         events = await agent.events(agent.script("Write here.", *calls, Say("Done.")), cwd=cwd, timeout=90, **options)
