@@ -10,7 +10,7 @@ import nox
 
 nox.options.default_venv_backend = "uv"
 nox.options.allow_parallel = True
-nox.options.parallel = (os.cpu_count() or 1) + 1  # Tests spend a third of their time waiting for children.
+nox.options.parallel = (os.cpu_count() or 1) * 2  # Tests spend nearly half of their time waiting for children.
 
 # Tests start many interpreters, and benchmarks should import as an installed package does.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -19,7 +19,7 @@ import os, sys
 from distlib.scripts import ScriptMaker
 maker = ScriptMaker(None, os.path.dirname(sys.executable))
 maker.variants, maker.clobber = {""}, True
-maker.make("hagicode = hagicode_console._main:main")
+maker.make_multiple(["hagicode = hagicode_console._main:main", "pytest = pytest:main"])
 """
 
 

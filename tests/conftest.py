@@ -1,3 +1,4 @@
+import inspect
 import os
 import re
 import shutil
@@ -38,8 +39,22 @@ if sys.platform == "win32":
         for reason, kind in SKIPPED.items():
             pattern = re.compile("|".join(kind.get("tests", ["$^"])))
             for item in items:
-                if pattern.search(item.nodeid):
+                if pattern.search(item.nodeid) or set(item.fixturenames) & set(kind.get("fixtures", ())):
                     item.add_marker(pytest.mark.skip(reason))
+
+    def _as_on_linux(method, **defaults):
+        """For the tests' own files. The product keeps the defaults of Windows, so that relying on them shows."""
+
+        def call(path, *arguments, **how):
+            is_a_tests = Path(sys._getframe(1).f_code.co_filename).is_relative_to(TESTS)
+            given = inspect.signature(method).bind(path, *arguments, **how).arguments
+            missing = {name: value for name, value in defaults.items() if is_a_tests and name not in given}
+            return method(path, *arguments, **how, **missing)
+
+        return call
+
+    Path.write_text = _as_on_linux(Path.write_text, encoding="utf-8", newline="\n")
+    Path.read_text = _as_on_linux(Path.read_text, encoding="utf-8")
 
     @pytest.fixture(autouse=True)
     def _on_windows(tmp_path, monkeypatch):
@@ -53,9 +68,9 @@ if sys.platform == "win32":
                 pytest.skip("There is no Git for Windows on PATH")
             start(self, argv, *arguments, **how)
 
-        def set_variable(self, name, value, *more, set_variable=pytest.MonkeyPatch.setenv):
+        def set_variable(self, name, value, prepend=None, set_variable=pytest.MonkeyPatch.setenv):
             for name_here in [name, "USERPROFILE"] if name == "HOME" else [name]:  # Where Windows keeps the home.
-                set_variable(self, name_here, value, *more)
+                set_variable(self, name_here, value, prepend)
 
         monkeypatch.setattr(pytest.MonkeyPatch, "setenv", set_variable)
         monkeypatch.setattr(os, "symlink", link)

@@ -84,7 +84,7 @@ async def test_cancel_ends_a_turn_that_waits_for_an_approval(editor, play):
 @pytest.mark.anyio
 async def test_a_crash_is_an_error_and_the_session_goes_on(editor, play):
     with pytest.raises(RequestError, match="crashed"):
-        await play({"run": "kill -9 $PPID"})
+        await play({"python": "os._exit(9)"})
     assert (await play("Back.")).stop_reason == "end_turn" and editor.said() == "Back."
 
 
@@ -93,14 +93,15 @@ async def test_a_crash_is_an_error_and_the_session_goes_on(editor, play):
 async def test_the_agent_ends_with_the_server(editor, play, tmp_path, how):
     async def work():
         with pytest.raises((RequestError, ConnectionError)):
-            await play({"run": "echo $$ > pid.new; mv pid.new pid; exec sleep 100"})
+            await play({"job": 100})
 
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(work)
         await until((tmp_path / "pid").exists)
-        editor.process.send_signal(how) if how else editor.process.stdin.close()
+        {0: editor.process.stdin.close, signal.SIGTERM: editor.process.terminate, 9: editor.process.kill}[how]()
         with anyio.fail_after(15):
-            assert await editor.process.wait() == {0: 0, signal.SIGTERM: 128 + how, signal.SIGKILL: -how}[how]
+            status = await editor.process.wait()
+        assert how == 9 or status == (how and 128 + how)
     await until(lambda: is_gone(int((tmp_path / "pid").read_text())))
 
 

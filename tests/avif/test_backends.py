@@ -32,6 +32,7 @@ def avif_backend():
     return Theirs()
 """
 HOOK = "from hagicode.plugin import hookimpl\n@hookimpl\n"
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
 @pytest.fixture
@@ -58,7 +59,7 @@ def theirs(install):
 @pytest.fixture
 def album(tmp_path, png):
     (tmp_path / "in").mkdir()
-    for number in range(2 * len(os.sched_getaffinity(0))):
+    for number in range(2 * CORES):
         (tmp_path / f"in/{number}.png").write_bytes(png)
     return tmp_path / "in"
 
@@ -107,7 +108,7 @@ def test_a_crashing_backend_fails_that_image(theirs, png):
 
 
 def test_a_folder_has_one_encode_a_core(theirs, album, tmp_path):
-    theirs.while_encoding = threading.Barrier(len(os.sched_getaffinity(0)), timeout=10).wait
+    theirs.while_encoding = threading.Barrier(CORES, timeout=10).wait
     assert {each.error for each in Converter().convert_folder(album, tmp_path / "out")} == {None}
 
 

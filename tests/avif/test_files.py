@@ -30,6 +30,11 @@ def test_nothing_is_overwritten_unasked_or_by_a_failure(converter, png, tmp_path
     with pytest.raises(CorruptImage):
         converter.convert(png[:50], output, overwrite=True)
     assert output.read_bytes() == b"old"
+    assert converter.convert(png, output, overwrite=True).data == output.read_bytes()
+
+
+def test_a_reader_of_the_old_file_is_not_disturbed(converter, png, tmp_path):
+    (output := tmp_path / "out.avif").write_bytes(b"old")
     with output.open("rb") as reader:
         assert converter.convert(png, output, overwrite=True).data == output.read_bytes()
         assert reader.read() == b"old"
@@ -90,7 +95,7 @@ def album(tmp_path, png):
         (folder / name).write_bytes(png)
     for name in ("notes.txt", "._logo.png", "scan.tiff"):
         (folder / name).write_text("something else")
-    (folder / "cut\x1b[2J.png").write_bytes(png[:50])
+    (folder / "cut\x9b2J.png").write_bytes(png[:50])
     (folder / "loop").symlink_to(folder)
     os.mkfifo(folder / "pipe.png")
     return folder
@@ -106,7 +111,7 @@ def test_a_folder_goes_on_past_bad_files(converter, album, tmp_path):
         "sub/照片 [red].v2.avif",
     ]
     errors = {each.source.name: type(each.error) for each in outcomes if each.error}
-    assert errors == {"cut\x1b[2J.png": CorruptImage, "scan.tiff": UnsupportedFormat}
+    assert errors == {"cut\x9b2J.png": CorruptImage, "scan.tiff": UnsupportedFormat}
     assert all(each.output_bytes == each.destination.stat().st_size for each in outcomes if not each.error)
     assert totals == [6] * 6
 
@@ -134,8 +139,8 @@ def test_the_command_reports_each_bad_file_of_a_folder(hagicode, album):
     assert done.returncode == 1
     assert re.fullmatch(r"4 converted \(.*\), 2 failed\n", done.stdout)
     cut, scan = sorted(done.stderr.splitlines())
-    assert cut.startswith(r"Error: in/cut\x1b[2J.png: The image is truncated")
-    assert scan.startswith("Error: in/scan.tiff: The format is unsupported")
+    assert cut.startswith(rf"Error: in{os.sep}cut\x9b2J.png: The image is truncated")
+    assert scan.startswith(f"Error: in{os.sep}scan.tiff: The format is unsupported")
 
 
 def test_a_terminal_gets_a_progress_bar(hagicode, album):

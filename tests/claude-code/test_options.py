@@ -186,6 +186,8 @@ def old_build(folder, complaint):
     (script := folder / "claude.py").write_text(f"COMPLAINT = {complaint!r}{OLD_BUILD}")
     program.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-S", str(script)])} "$@"\n')
     program.chmod(0o755)
+    if sys.platform == "win32":
+        (program := folder / "claude.cmd").write_text('@python "%~dp0\\claude.py" %*\n')
     return program
 
 

@@ -74,7 +74,7 @@ async def test_a_patch_that_moves_and_deletes(agent, of, default_model):
     patch = "*** Begin Patch\n*** Update File: a\n*** Move to: b\n@@\n-old\n+new\n*** Delete File: gone\n*** End Patch"
     events = await agent.events(agent.script("Do.", Code(f"await tools.apply_patch({json.dumps(patch)})"), Say("No.")))
     (call,), (request,) = of(ToolCall, events), of(PermissionRequest, events)
-    assert call.paths == request.paths == tuple(f"{agent.project}/{name}" for name in ("a", "b", "gone"))
+    assert call.paths == request.paths == tuple(str(agent.project / name) for name in ("a", "b", "gone"))
     assert call.changes == request.changes
     assert [change.diff for change in request.changes] == [
         "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+new\n",

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ def test_attachments_follow_the_prompt_and_cannot_leave_their_fence(cli):
     ("words", "cause"),
     [
         (["Hi", "--attach", "gone"], "gone cannot be read: No such file"),
-        (["Hi", "--attach", "."], "Is a directory"),
+        (["Hi", "--attach", "."], "Is a directory" if os.name == "posix" else "Permission denied"),
         (["Hi", "--attach", "latin"], "latin is not UTF-8 text (at byte 3)"),
         (["Hi", "--attach", "wide"], "wide is not UTF-8 text"),
         (["Hi", "--attach", "/dev/zero"], "larger than 64 MiB"),
@@ -37,13 +38,13 @@ def test_piped_input_is_left_alone_with_one_warning(spawn):
         assert spawn("run", "puppet", "Hi", stdin=diff).communicate()[1].count(b"`--attach -`") == 1
         assert diff.read() == b"+new\n"
     out, err = spawn("run", "puppet", "Hi").communicate(b"+new\n")
-    assert out == b"Hi\n" and err.count(b"`--attach -`") == 1
+    assert out.splitlines() == [b"Hi"] and err.count(b"`--attach -`") == 1
 
 
 @pytest.mark.parametrize("late", [b"", b"+new\n"])
 def test_an_open_stdin_is_not_waited_for_and_late_input_is_noticed(spawn, late):
-    run = spawn("run", "puppet", json.dumps(["Hi\n", {"run": "until [ -e go ]; do sleep .02; done"}]), bufsize=0)
-    assert run.stdout.readline() == b"Hi\n"
+    run = spawn("run", "puppet", json.dumps(["Hi\n", {"until": "go"}]), bufsize=0)
+    assert run.stdout.readline().rstrip() == b"Hi"
     run.stdin.write(late)
     Path("go").touch()
     assert run.wait(60) == 0 and (b"`--attach -`" in run.stderr.read()) is bool(late)

@@ -11,7 +11,7 @@ def steps(*steps):
 
 
 def until_there_is(name):
-    return {"run": f"until [ -e {name} ]; do sleep .02; done"}
+    return {"until": name}
 
 
 def request(id, kind, **more):

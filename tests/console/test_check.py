@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -63,7 +64,7 @@ def test_a_machine_that_cannot_confine_fails_and_runs_no_agent(cli, tmp_path):
 def test_ping(cli):
     done = cli("check", "puppet", "--ping", env={"PUPPET_VERSION": "2.0"})
     assert done.exit_code == 0 and done.stdout.endswith("2.0, which differs from the tested 1.0.0.\n1 passed.\n")
-    done = cli("check", "puppet", "--ping", "--executable", "false")
+    done = cli("check", "puppet", "--ping", "--executable", "false" if os.name == "posix" else "reg")
     assert done.exit_code == 1 and "gives no version" in done.stdout
     done = cli("check", "puppet", "--ping", "--executable", "./nothing")
     assert done.exit_code == 1 and "was not found" in done.stdout

@@ -13,7 +13,7 @@ def test_a_broken_subcommand_breaks_nothing_else(spawn, plant):
     assert {"bad", "odd"} <= {line.split()[0] for line in lines if "Broken" in line}
     (line,) = bad.communicate()[1].decode().splitlines()
     assert bad.returncode == 2 and "The plugin bad (raises:x) does not load: RuntimeError: no luck" in line
-    assert run.communicate()[0] == b"hi\n"
+    assert run.communicate()[0].splitlines() == [b"hi"]
 
 
 def test_streams_that_are_closed_or_narrow(spawn):

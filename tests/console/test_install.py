@@ -96,7 +96,7 @@ def test_pip_where_there_is_no_uv(cli, puppet, monkeypatch, tmp_path):
 def test_npm(cli, puppet, bin_folder, node, status):
     puppet.changes["install"] = tarball(node)
     done = cli("install", "puppet")
-    assert (done.exit_code, (bin_folder / "toy").exists()) == (status, not status)
+    assert (done.exit_code, any(bin_folder.glob("toy*"))) == (status, not status)
     assert ("needs Node.js 999 or later" in done.stderr) is bool(status)
 
 

@@ -79,13 +79,13 @@ def test_a_providers_own_option_does_not_shadow_a_flag(cli, able):
 def test_chat_keeps_the_rules_and_resumes_with_them(spawn):
     chat = spawn("chat", "puppet", "--allow", "run(ls *)", "--deny", "run(ls -R *)")
     out, err = chat.communicate(f"{wanting('ls')}\n{wanting('ls -R')}\n".encode())
-    assert out == b"answer=Allow\nanswer=Deny\n"
-    assert err.endswith(b"hagicode chat puppet --resume s-1 --allow 'run(ls *)' --deny 'run(ls -R *)'\n")
+    assert out.splitlines() == [b"answer=Allow", b"answer=Deny"]
+    assert err.splitlines()[-1].endswith(b"hagicode chat puppet --resume s-1 --allow 'run(ls *)' --deny 'run(ls -R *)'")
 
 
 def test_the_command_that_resumes_has_the_same_limits(cli, able):
     flags = ["--deny", "run(echo 'a b')", "--max-tokens", 5000, "--max-cost", 1.5, "--no-trust-project"]
-    done = cli("run", "puppet", json.dumps([{"run": "sleep 60"}]), "-o", "timeout=.2", *flags)
+    done = cli("run", "puppet", json.dumps([{"sleep": 60}]), "-o", "timeout=.2", *flags)
     first = able.seen[-1]
     assert cli(*shlex.split(done.stderr.partition("Resume with: hagicode")[2], comments=True)).exit_code == 0
     again = able.seen[-1]

@@ -71,7 +71,7 @@ def test_a_bad_file_is_named(cli, text, cause):
 
 def test_what_a_variable_gave_stays_out_of_errors_and_recordings(cli, monkeypatch):
     monkeypatch.setenv("PAT", "hunter-two")
-    steps = json.dumps([{"run": "echo no entry for $PAT >&2; kill $PPID"}])
+    steps = json.dumps([{"python": "sys.exit('no entry for ' + os.environ['PAT'])"}])
     done = cli("run", "puppet", steps, "--record", "tape", *config(db={"command": "db", "args": ["${PAT}"]}))
     for text in (done.stderr, Path("tape").read_text()):
         assert "no entry for <secret>" in text and "hunter-two" not in text

@@ -1,6 +1,7 @@
 """What an MCP server is really given."""
 
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -29,7 +30,8 @@ def test_a_server_starts_in_its_folder_with_values_that_were_expanded_once(puppe
     with hagicode.sync.open_session("puppet", mcp_servers=servers, env=VARIABLES):
         db, gone = ([one.command, *one.args] for one in puppet.seen[-1].mcp_servers.values())
         subprocess.run(db, check=True)
-        assert b"'gone' cannot be started: `command`: No such file" in subprocess.run(gone, capture_output=True).stderr
+        complaint = subprocess.run(gone, capture_output=True).stderr
+        assert re.search(b"'gone' cannot be started: `command`: (No such file|File not found)", complaint)
     assert json.loads(Path("sub/witnessed").read_text()) == MEANT and "$" not in "".join(db)
 
 

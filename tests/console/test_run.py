@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -77,7 +78,7 @@ def test_a_failed_start_ends_with_an_event(cli, flags, kind):
 
 
 def test_a_timeout_says_how_to_resume(cli):
-    done = cli("run", "puppet", steps({"run": "sleep 60"}), "-o", "timeout=.2", "-o", "api_key=sk-hidden", "-m", "a b")
+    done = cli("run", "puppet", steps({"sleep": 60}), "-o", "timeout=.2", "-o", "api_key=sk-hidden", "-m", "a b")
     assert done.exit_code == 1 and "sk-hidden" not in done.stderr
     assert "hagicode run puppet --resume s-1 -m 'a b' 'Go on.'  # and the same -o" in done.stderr
 
@@ -149,7 +150,7 @@ def test_wrong_use_is_one_line_and_status_2(cli, args, remedy):
 def test_piped_chat_takes_a_prompt_a_line(spawn):
     chat = spawn("chat", "puppet")
     out, err = chat.communicate(b"one\r\n\n" + steps({"fail": "model"}).encode() + b"\n")
-    assert (chat.returncode, out) == (1, b"one\n")
+    assert (chat.returncode, out) == (1, f"one{os.linesep}".encode())
     assert b"It went wrong" in err and b"hagicode chat puppet --resume s-1" in err
 
 

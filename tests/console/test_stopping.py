@@ -6,9 +6,7 @@ import time
 import psutil
 import pytest
 
-LONG_JOB = json.dumps(
-    ["Working.\n", {"run": "echo $$ > pid.new; mv pid.new pid; exec sleep 60"}, {"run": "touch next"}]
-)
+LONG_JOB = json.dumps(["Working.\n", {"job": 60}, {"note": "next"}])
 DEADLINE = 3 + 3  # The promise, and slack for a busy machine.
 
 
@@ -29,7 +27,10 @@ def test_the_agent_stops_with_the_command(spawn, until, tmp_path, how, status):
         run.send_signal(how)
     assert run.wait(DEADLINE) == status
     assert not is_alive(int((tmp_path / "pid").read_text())) and not (tmp_path / "next").exists()
-    assert run.stderr.read() == b"Interrupted.\nResume with: hagicode run puppet --resume s-1 'Go on.'\n"
+    assert run.stderr.read().splitlines() == [
+        b"Interrupted.",
+        b"Resume with: hagicode run puppet --resume s-1 'Go on.'",
+    ]
     if how != "close":
         assert json.loads(run.stdout.readlines()[-1])["result"]["status"] == "cancelled"
 

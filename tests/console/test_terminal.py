@@ -26,7 +26,7 @@ def test_permissions_and_questions_are_asked(terminal):
 
 
 def test_an_unanswered_request_times_out_and_ctrl_c_interrupts_the_next(terminal):
-    prompt = json.dumps([REQUEST, {**REQUEST, "id": "2"}, {"run": "sleep 60"}])
+    prompt = json.dumps([REQUEST, {**REQUEST, "id": "2"}, {"sleep": 60}])
     screen = terminal("run", "puppet", prompt, "-o", "answer_timeout=1.5", NO_COLOR="1")
     screen.expect("No answer came in time")
     screen.expect(ALLOW, last=True)
@@ -39,7 +39,7 @@ def test_an_unanswered_request_times_out_and_ctrl_c_interrupts_the_next(terminal
 def test_chat_goes_on_after_ctrl_c(terminal):
     screen = terminal("chat", "puppet")
     screen.expect("\n>", last=True)
-    screen.send('[{"run": "sleep 60"}]\r')
+    screen.send('[{"sleep": 60}]\r')
     screen.expect("Waiting…")
     screen.send("\x03")
     screen.expect("Interrupted.\n>", last=True)

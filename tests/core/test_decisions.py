@@ -146,7 +146,7 @@ async def test_a_checkouts_own_code_is_named_unless_the_caller_chose(events, tmp
     Path(".stand-in/settings").write_text('\ufeff{"hooks": {}}\r\n', "utf-8")
     Path(".stand-in/plugins/a.js").touch()
     (warning,) = await warnings(cwd="sub")
-    assert "../.stand-in/settings, ../.stand-in/plugins/a.js. It has no switch" in warning
+    assert "../.stand-in/settings, ../.stand-in/plugins/a.js. It has no switch" in warning.replace("\\", "/")
     assert "trust_project=False" in (await warnings(plugins=[CanDistrust()], switch=True))[0]
     assert await warnings(plugins=[CanDistrust()], switch=True, trust_project=True) == []
     assert await warnings(env={"HOME": str(tmp_path)}) == []

@@ -1,7 +1,6 @@
 import contextlib
 import json
 import os
-import pty
 import re
 import shlex
 import signal
@@ -23,7 +22,7 @@ def test_the_report_names_a_winner_and_how_to_take_it(command, repo):
 
 
 def test_ctrl_c_on_the_live_table_leaves_no_process(command, repo, hanging, scratch):
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     env = os.environ | {"TERM": "xterm", "COLUMNS": "100", "LINES": "24"}
     process = command.start("fanout", hanging.code, "-a", "scribe", "-C", repo.path, "--json", stderr=terminal, env=env)
     os.close(terminal)

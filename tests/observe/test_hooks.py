@@ -204,7 +204,7 @@ def test_a_file_that_does_not_parse_is_left_alone(agent, content, cause):
     path = plant(agent, content)
     before = path.read_bytes()
     for action in (inspect_hooks, install_hooks, remove_hooks):
-        with pytest.raises(HookFileError, match=f"{path}.*{cause}"):
+        with pytest.raises(HookFileError, match=f"{re.escape(str(path))}.*{cause}"):
             action(agent)
     assert path.read_bytes() == before
 
@@ -255,7 +255,7 @@ def test_the_command(home, monkeypatch):
 
     where = ("codex", "--scope", "project", "-C", str(home))
     assert "+[[hooks.Stop]]" in run("hooks", "install", *where, "--dry-run")[1]
-    assert run("hooks", "status", *where) == (0, f"project: not installed ({home}/.codex/config.toml)\n")
+    assert run("hooks", "status", *where) == (0, f"project: not installed ({home / '.codex/config.toml'})\n")
     assert "trust" in run("hooks", "install", *where)[1]
     assert run("hooks", "status", *where)[1].startswith("project: installed")
     assert run("hooks", "remove", *where)[1].startswith("Removed")

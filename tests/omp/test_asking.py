@@ -1,6 +1,7 @@
 """What OMP is made to ask about, and in what shape."""
 
 import json
+import os
 import re
 
 import anyio
@@ -85,7 +86,7 @@ async def test_reading_inside_asks_nothing_and_names_its_files(agent):
 
 async def test_the_file_that_omp_takes_for_a_missing_one_is_judged_too(agent):
     plant(agent.project, {"secrets/key.txt": "private"})
-    judge = Judge(lambda request: Deny("Not those.") if "/secrets/" in request.paths[0] else None)
+    judge = Judge(lambda request: Deny("Not those.") if f"{os.sep}secrets{os.sep}" in request.paths[0] else None)
     events = await agent.events(agent.script("Read.", Call("read", {"path": "key.txt"}), Say("Read.")), plugins=[judge])
     assert [result.output for result in of(ToolResult, events)] == ["Not those."]
 

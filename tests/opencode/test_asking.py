@@ -107,7 +107,7 @@ class BothLines:
             *[(kind, "host") for kind in ("other", "search")],
         ]
         assert [request.tool_call_id for request in plain[:5]] == [call.id for call in of(ToolCall, events)[:5]]
-        assert plain[2].cwd in (str(agent.home), f"{agent.project}/..")
+        assert plain[2].cwd in (str(agent.home), str(agent.project / ".."))
         assert (last.mcp_server, last.mcp_tool) == ("my_own", "echo") and not of(ToolResult, events)[-1].is_error
 
     async def test_a_line_without_a_command(self, agent):

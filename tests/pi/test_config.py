@@ -137,7 +137,7 @@ def plant_resources(home):
     put(user / "skills/.gitignore", "ignored/\n")
     put(user / "prompts/plain.md", "\nFirst line.\nSecond.")
     for path in (user / "AGENTS.md", home / "CLAUDE.md", project / "AGENTS.md", project / "CLAUDE.md"):
-        put(path, f"Rules from {path.relative_to(home)}.")
+        put(path, f"Rules from {path.relative_to(home).as_posix()}.")
     PiConfig(project).update_settings({"skills": ["~/extra", "!off"]})
 
 
@@ -147,7 +147,7 @@ def test_skill_warnings(config, caplog):
         put(skills / folder / "SKILL.md", f"---\ndescription: Helps.\n{fields}\n---\n")
     put(skills / "wordy/SKILL.md", f"---\ndescription: {'x' * 1025}\n---\n")
     assert {skill.name for skill in config.skills()} == {"twin", "Odd--Name", "fine", "wordy"}
-    assert [record.args[0].parent.name for record in caplog.records] == ["Odd--Name", "b", "wordy"]
+    assert sorted(record.args[0].parent.name for record in caplog.records) == ["Odd--Name", "b", "wordy"]
 
 
 def test_an_oauth_login(config):

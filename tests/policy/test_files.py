@@ -38,7 +38,17 @@ def test_a_deny_rule_is_wide(puppet):
         {"deny": ["read(*.pem)", "read(secrets/**)", "read(café)", "read(/etc/**)", "read(~/.ssh/**)"]},
         deny=[
             *map(read, ["a/b.pem", "A.PEM", "../b.pem", "/x/b.pem", "a\n/b.pem", "Secrets/a", "x/../secrets/a"]),
-            *map(read, ["cafe\u0301", "/etc/hosts", "//etc/hosts", "etc/a", "~/.ssh/id", "../home/.ssh/id"]),
+            *map(
+                read,
+                [
+                    "cafe\u0301",
+                    "/etc/hosts",
+                    "/" * (os.name == "posix") + "/etc/hosts",
+                    "etc/a",
+                    "~/.ssh/id",
+                    "../home/.ssh/id",
+                ],
+            ),
             *(read("../project/secrets/a"), read("fine", "b.pem"), read("a", cwd="secrets")),
         ],
         ask=[read(), grep(), read("a\0"), read("~root/a"), read("/proc/self/cwd/a"), read("a" * 5000), grep("**/*")],
@@ -49,7 +59,14 @@ def test_a_deny_rule_is_wide(puppet):
 
 def test_an_allow_rule_reaches_outside_only_by_saying_so(puppet):
     puppet.check(
-        {"allow": ["read(**)", "read(~/docs/**)", "read(../common/*.txt)", f"read(/{puppet.home}/one)"]},
+        {
+            "allow": [
+                "read(**)",
+                "read(~/docs/**)",
+                "read(../common/*.txt)",
+                f"read({'/' * (os.name == 'posix')}{puppet.home}/one)",
+            ]
+        },
         allow=[read("a"), grep("."), read("~/docs/a"), read("../common/a.txt"), read(puppet.home / "one")],
         none=[read("../a"), read("~/a"), read("~/docs/../a"), read("../common/a.py"), grep(".."), read("/etc/hosts")],
     )

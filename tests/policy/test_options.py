@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -19,7 +20,8 @@ def run(command, id="a", **more):
     [
         *("", "pytest", "Bash(ls)", "run", "run(ls", "run()", "run(ls) x", "run(ls), run(pwd)", "run(a\nb)", 5, None),
         *("run(a && b)", "run(a > b)", "run('a)", "run(A=1 make)", "run(rm:*)", "run(rm $HOME)", f"run({'a' * 1000})"),
-        *("edit(!a)", "edit(a/../b)", "edit(a\\)", "edit([z-a])", "read($HOME/a)", "read(~root/a)", "read(/)"),
+        *("edit(!a)", "edit(a/../b)", "edit([z-a])", "read($HOME/a)", "read(~root/a)", "read(/)"),
+        *(["edit(a\\)"] if os.name == "posix" else []),
         *("fetch(domain:a.example)", "fetch(a@b)", "fetch(ftp://a)", "fetch(a/b?c)", "mcp(hub)", "read-only"),
     ],
 )

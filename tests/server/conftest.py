@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 import uvicorn
 
@@ -84,6 +85,8 @@ class Served:
         self.project, self.log, self.words, self.port = root / "project", root / "server.log", words, 0
         self.project.mkdir(exist_ok=True)
         home = {"HOME": str(root / "home"), "XDG_DATA_HOME": str(root / "data"), "XDG_STATE_HOME": str(root / "state")}
+        if sys.platform == "win32":
+            home |= {"SYSTEMROOT": os.environ["SYSTEMROOT"], "WIN_PD_OVERRIDE_LOCAL_APPDATA": str(root / "data")}
         own = {"PATH": os.environ["PATH"], "PYTHONPATH": str(STAND_IN), "HAGICODE_TOKEN": TOKEN, "PUPPET_STEERS": "1"}
         self.env = {name: value for name, value in (home | own | env).items() if value is not None}
         self.store = root / "data/hagicode-server"
@@ -100,6 +103,7 @@ class Served:
         self.said = self.process.stdout.readline().decode()
         link = re.search(r"(http://127.0.0.1:(\d+))/(#token=(\S+))?", self.said)
         assert link, self.log.read_text()
+        self.pythons = psutil.Process(self.process.pid).children() if sys.platform == "win32" else []
         self.url, self.port, self.token = link[1], int(link[2]), link[4] or self.token
         headers = {"Authorization": f"Bearer {self.token}"}
         self.http = httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=60, verify=False)
@@ -108,6 +112,11 @@ class Served:
     def kill(self):
         self.process.kill()
         self.process.wait()
+        self._wait_for_python()
+
+    def _wait_for_python(self):
+        """On Windows the program is a launcher, whose Python ends a moment after it."""
+        psutil.wait_procs(self.pythons, 15)
 
     def stop(self):
         self.http.close()
@@ -116,7 +125,7 @@ class Served:
             try:
                 return self.process.wait(15)
             finally:
-                self.process.kill()
+                self.kill()
 
     def restart(self):
         self.stop()

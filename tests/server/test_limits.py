@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 
@@ -47,9 +48,10 @@ def test_host_and_origin(served, headers, status):
 
 
 def test_the_token_is_out_of_an_agents_reach(served, chat):
-    chat.run({"run": f"env > env; tr '\\0' '\\n' < /proc/{served.process.pid}/environ | grep HAGI > first"})
-    assert "PATH=" in (env := (chat.folder / "env").read_text()) and served.token not in env + served.said
-    assert (chat.folder / "first").read_text() == "HAGICODE_TOKEN=\n"
+    env = chat.run({"python": "say(repr(os.environ))"}).text()
+    assert "'PATH'" in env and served.token not in env + served.said
+    seen = (served.pythons or [psutil.Process(served.process.pid)])[0].environ()  # As an agent could read it.
+    assert "PYTHONPATH" in seen and not seen.get("HAGICODE_TOKEN")
 
 
 def test_without_a_token_it_makes_one_and_offers_every_provider(serve):
@@ -88,7 +90,7 @@ def test_a_client_cannot_widen_what_the_operator_set(served, body, status):
 def test_a_folder_that_became_a_link_is_not_followed(chat, tmp_path):
     chat.folder.rmdir()
     chat.folder.symlink_to(tmp_path)
-    assert chat.send({"run": "touch escaped"}).status_code == 422
+    assert chat.send({"note": "escaped"}).status_code == 422
 
 
 def test_the_operators_rules_hold_and_a_later_server_may_be_narrower(serve, ask, tmp_path):

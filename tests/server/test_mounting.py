@@ -85,7 +85,7 @@ def test_an_open_stream_does_not_keep_the_app_from_stopping(served, tmp_path):
             try:
                 how = {"headers": headers, "trust_env": False, "timeout": 20}
                 id = httpx.post(url, json={"provider": "puppet"}, **how).json()["id"]
-                httpx.post(f"{url}/{id}/turns", json={"prompt": '[{"run": "sleep 60"}]'}, **how)
+                httpx.post(f"{url}/{id}/turns", json={"prompt": '[{"sleep": 60}]'}, **how)
                 with httpx.stream("GET", f"{url}/{id}/events", **how) as response:
                     app.terminate()
                     assert "user.message" in response.read().decode()

@@ -15,7 +15,7 @@ from hagicode_testing import Say
 
 pytestmark = [pytest.mark.real, pytest.mark.smoke]
 
-HANG = {"run": "sleep 60"}
+HANG = {"sleep": 60}
 DIFF = "--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-old\n+new\n"
 PHONE = {"viewport": {"width": 390, "height": 780}, "is_mobile": True, "has_touch": True, "color_scheme": "dark"}
 MARKDOWN = """\
@@ -217,7 +217,7 @@ def test_steer_queue_stop_and_a_failure(served, chat, enter, expect):
 def test_a_reload_a_second_tab_and_a_killed_server_lose_nothing(serve, enter, expect):
     served = serve()
     page = enter(served, chat := served.chat())
-    send(page, "one ", {"run": "sleep 0.2"}, "two", HANG)
+    send(page, "one ", {"sleep": 0.2}, "two", HANG)
     expect(page.get_by_label("Prompt")).to_be_empty()
     page.get_by_label("Prompt").fill("Half a pro")
     page.reload()

@@ -8,14 +8,15 @@ import time
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 CALL = {"type": "tool.call", "id": "c", "name": "Bash"}
 
 
 def is_running(pid):
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False
 
 
@@ -23,14 +24,14 @@ def is_running(pid):
 def test_a_restart_loses_nothing(serve, ask, eventually, how):
     served = serve()
     chat, key = served.chat(), {"Idempotency-Key": "k"}
-    chat.run({"run": "echo $PPID > pid"})
+    chat.run({"note": "pid"})
     chat.send("so far", CALL, ask, headers=key)
-    chat.send({"run": "touch ran"})
-    with chat.follow() as before, contextlib.suppress(httpx.RemoteProtocolError):
+    chat.send({"note": "ran"})
+    with chat.follow() as before, contextlib.suppress(httpx.TransportError):
         request = before.until("permission.request")
-        served.process.send_signal(how)
+        served.kill() if how == 9 else served.process.terminate()
         list(before)
-    assert served.process.wait(10) == {signal.SIGKILL: -9, signal.SIGTERM: 143}[how]
+    assert how == 9 or served.process.wait(10) == 143
     eventually(lambda: not is_running(int((served.project / "pid").read_text())), 5)
     served.restart()
 
@@ -72,8 +73,8 @@ def test_a_full_disk_stops_the_turn(serve, ask, eventually, then):
     resource = pytest.importorskip("resource")
     served = serve("-otrack_changes=false")
     chat = served.chat()
-    chat.send(CALL, {"run": "echo $PPID > pid"}, ask, {"flood": "x"})
-    chat.send({"run": "touch ran"})
+    chat.send(CALL, {"note": "pid"}, ask, {"flood": "x"})
+    chat.send({"note": "ran"})
     with chat.follow() as events:
         request = events.until("permission.request")
         resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
@@ -105,6 +106,10 @@ def test_a_second_server_is_refused_and_cuts_no_turn(served, chat, ask):
     assert "Another server is using the store" in refusal(served, "--port=0")
     assert "Choose another --port" in refusal(served, f"--store={chat.folder}")
     assert chat.state()["state"] == "waiting"
+
+
+def test_the_store_is_private(served, chat):
+    chat.run("Hello")
     assert {os.stat(path).st_mode & 0o077 for path in [served.store, *served.store.glob("chats.db*")]} == {0}
 
 

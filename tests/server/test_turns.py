@@ -9,7 +9,7 @@ import pytest
 
 import hagicode
 
-HANG = {"run": "sleep 60"}
+HANG = {"sleep": 60}
 
 
 def test_a_turn_runs_with_no_client_and_is_replayed_from_any_event(chat, eventually):
@@ -40,7 +40,7 @@ def test_clients_that_drop_and_come_back_get_each_event_once_and_in_order(chat):
 
     with ThreadPoolExecutor() as threads:
         seen = threads.map(follow, [37, 250, 5000])
-        chat.send(*(step for n in range(10) for step in [*(f"{n}.{m} " for m in range(100)), {"run": "sleep 0.02"}]))
+        chat.send(*(step for n in range(10) for step in [*(f"{n}.{m} " for m in range(100)), {"sleep": 0.02}]))
         assert [*seen] == [chat.stored().seen] * 3
     assert chat.stored().text().split() == [f"{n}.{m}" for n in range(10) for m in range(100)]
 
@@ -49,13 +49,13 @@ def test_a_client_that_never_reads_holds_up_nobody(served, chat):
     with socket.create_connection(("127.0.0.1", served.port)) as stuck:
         head = f"Host: localhost\r\nAuthorization: Bearer {served.token}"
         stuck.sendall(f"GET /v1/sessions/{chat.id}/events HTTP/1.1\r\n{head}\r\n\r\n".encode())
-        line = json.dumps({"event": {"type": "thought.delta", "text": "x" * 50_000}})
-        assert chat.run({"run": f"yes '{line}' | head -400"}, "through").text() == "through"
+        thinking = "for _ in range(400): play({'type': 'thought.delta', 'text': 'x' * 50_000})"
+        assert chat.run({"python": thinking}, "through").text() == "through"
         assert stuck.recv(12) == b"HTTP/1.1 200"
 
 
 def test_a_repeated_prompt_runs_once(chat):
-    step, key = {"run": "echo ran >> log"}, {"Idempotency-Key": "k"}
+    step, key = {"python": "with open('log', 'a') as log: print('ran', file=log)"}, {"Idempotency-Key": "k"}
     with ThreadPoolExecutor() as threads:
         answers = list(threads.map(lambda _: chat.send(step, headers=key), range(6)))
     assert {(answer.status_code, answer.json()["turn"]) for answer in answers} == {(202, 1)}
@@ -102,10 +102,10 @@ def test_a_question(chat):
 
 def test_stop_also_cancels_the_prompts_that_wait(chat, ask):
     chat.send(ask)
-    chat.send({"run": "touch ran"})
+    chat.send({"note": "ran"})
     with chat.follow() as events:
         events.until("permission.request")
-        assert chat.state()["queued"] == ['[{"run": "touch ran"}]']
+        assert chat.state()["queued"] == ['[{"note": "ran"}]']
         began = time.monotonic()
         assert chat.post("interrupt").json() == {"applied": True}
         assert time.monotonic() - began < 4 and chat.state()["state"] == "idle"
@@ -150,7 +150,7 @@ def test_undo_goes_back_turn_by_turn(chat):
 
 
 def test_deleting_stops_the_agent_and_ends_the_streams(served, chat):
-    chat.send("on it", {"run": "sleep 2; touch late"})
+    chat.send("on it", {"sleep": 2}, {"note": "late"})
     with chat.follow() as events:
         events.until("text.delta")
         assert served.http.delete(f"/v1/sessions/{chat.id}").status_code == 200

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from hagicode import InvalidOption
@@ -52,7 +54,7 @@ async def test_install_takes_only_the_skills_folder(server, install, manifest, s
     entries = server.repository(files, ref=ref, modes={"skills/demo/run": "100755"})
     skill = await install(source)
     assert sorted(path.name for path in skill.path.iterdir()) == [".hagicode-skill.json", "SKILL.md", "run"]
-    assert (skill.path / "run").stat().st_mode & 0o100
+    assert os.access(skill.path / "run", os.X_OK)
     assert skill.digest == f"git:{entries['skills/demo']['sha']}"
     assert sum(path.startswith("/api/") for path in server.paths) == 1
 

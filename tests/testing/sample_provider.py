@@ -11,7 +11,8 @@ FLAW = os.environ.get("FLAW")
 CLI = """
 import http.client, json, os, sys
 model = http.client.HTTPConnection(os.environ["MODEL"])
-model.request("POST", "/chat/completions", json.dumps({"messages": [{"role": "user", "content": sys.stdin.read()}]}))
+prompt = sys.stdin.buffer.read().decode()
+model.request("POST", "/chat/completions", json.dumps({"messages": [{"role": "user", "content": prompt}]}))
 reply = model.getresponse()
 if reply.status == 200:
     print(json.dumps({"text": json.load(reply)["choices"][0]["message"]["content"]}))

@@ -1,5 +1,6 @@
 import dataclasses
 import sys
+from pathlib import Path
 
 import anyio
 import pytest
@@ -8,6 +9,8 @@ import hagicode
 from hagicode import Allow, Choice, Deny, PermissionRequest, Question, Usage
 from hagicode.plugin import hookimpl
 from hagicode_testing import Call, Fail, FakeAgent, Say
+
+ROOT = Path.cwd().anchor.replace("\\", "/")
 
 pytestmark = pytest.mark.anyio
 
@@ -88,7 +91,7 @@ async def test_endings(fake_agent, steps, expected):
         (Call("Grep", {"pattern": "x", "path": "src"}), "search", {"paths": ("src",)}),
         (Call("WebFetch", {"url": "http://a.test"}), "other", {"url": "http://a.test", "uses_network": True}),
         (Call("WebSearch", {"query": "x"}), "search", {"uses_network": True, "paths": ()}),
-        (Call("exec_command", {"cmd": "ls", "workdir": "/"}), "execute", {"command": "ls", "cwd": "/"}),
+        (Call("exec_command", {"cmd": "ls", "workdir": ROOT}), "execute", {"command": "ls", "cwd": ROOT}),
         (Call("shell", {"command": ["rm", "a b"]}), "execute", {"command": "rm 'a b'"}),
         (Call("apply_patch", {"input": "*** Update File: a\n*** Move to: b\n"}), "edit", {"paths": ("a", "b")}),
         (Call("mcp__files__remove", {"path": "a"}), "other", {"paths": ()}),

@@ -57,4 +57,4 @@ def test_a_catalog_names_the_settings_that_it_cannot_read(call, name, file, tmp_
     (path := tmp_path / file).parent.mkdir(parents=True)
     path.write_text("```")
     with pytest.raises(hagicode.UsageError, match=f"{path.name} is not valid"):
-        getattr(hagicode.sync, call)(name, env={"HOME": str(tmp_path)}, inherit_env=False)
+        getattr(hagicode.sync, call)(name, env=dict.fromkeys(("HOME", "USERPROFILE"), str(tmp_path)), inherit_env=False)

@@ -24,6 +24,7 @@ from hagicode_testing import Call, Fail, Say
 ROOT = Path(__file__).parents[2]
 RECIPES = ROOT / "docs/recipes"
 PROVIDER = "claude"
+FAILING = (sys.executable, "-c", "exit('broken')")
 
 
 @pytest.fixture
@@ -56,9 +57,9 @@ def test_the_script(fake_agent, run_recipe, capsys):
 
 def test_the_fix_bot_believes_the_check_and_not_the_agent(fake_agent, run_recipe):
     fake_agent.script("This check fails", Say("All fixed!"))
-    assert run_recipe("fix_bot.py", "claude", "sh", "-c", "echo broken; exit 1") == "The check still fails."
+    assert run_recipe("fix_bot.py", "claude", *FAILING) == "The check still fails."
     assert [prompt.split()[-1] for prompt in fake_agent.prompts] == ["broken"] * 3
-    assert run_recipe("fix_bot.py", "claude", "true") == 0 and len(fake_agent.prompts) == 3
+    assert run_recipe("fix_bot.py", "claude", sys.executable, "-c", "pass") == 0 and len(fake_agent.prompts) == 3
 
 
 def test_the_fix_bot_keeps_to_its_rules(fake_agent, run_recipe, capsys):
@@ -66,7 +67,7 @@ def test_the_fix_bot_keeps_to_its_rules(fake_agent, run_recipe, capsys):
     paths = ["app.py", "tests/test_app.py", "app/conftest.py", ".github/workflows/ci.yml", "../other.py"]
     writes = [Call("Write", {"file_path": path, "content": "x"}) for path in paths]
     fake_agent.script("This check fails", *commands, *writes, Say("Fixed."))
-    assert run_recipe("fix_bot.py", "claude", "false") == "The check still fails."
+    assert run_recipe("fix_bot.py", "claude", *FAILING) == "The check still fails."
     assert [call.command or call.paths[0] for call in fake_agent.ran] == ["pytest -q", "app.py"] * 3
     assert "Denied: edit(tests/**)" in capsys.readouterr().out
 
@@ -78,13 +79,22 @@ def test_the_fix_bot_keeps_to_its_rules(fake_agent, run_recipe, capsys):
 )
 def test_the_fix_bot_stops_at_its_budget_and_still_asks_the_check(fake_agent, run_recipe, capsys, steps, calls):
     fake_agent.script("This check fails", *steps, Say("Fixed."))
-    assert run_recipe("fix_bot.py", "claude", "sh", "-c", "test -e second || ! touch second") == 0
+    assert (
+        run_recipe(
+            "fix_bot.py",
+            "claude",
+            sys.executable,
+            "-c",
+            "import os; os.path.exists('second') or exit(open('second', 'w'))",
+        )
+        == 0
+    )
     assert len(fake_agent.ran) == calls and "budget is spent" in capsys.readouterr().out
 
 
 def test_the_fix_bot_gives_up_on_a_failed_turn(fake_agent, run_recipe):
     fake_agent.script("This check fails", Fail(401))
-    assert "scripted failure 401" in run_recipe("fix_bot.py", "claude", "false") and len(fake_agent.prompts) == 1
+    assert "scripted failure 401" in run_recipe("fix_bot.py", "claude", *FAILING) and len(fake_agent.prompts) == 1
 
 
 @pytest.mark.real

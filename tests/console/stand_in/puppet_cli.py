@@ -17,12 +17,31 @@ def say(text):
     send(event={"type": "text.delta", "text": text})
 
 
+def note(name, pid):
+    with open(f"{name}.new", "w") as file:
+        file.write(str(pid))
+    os.replace(f"{name}.new", name)
+
+
 def play(step):
     match step:
         case str():
             say(step)
         case {"run": command}:
-            subprocess.run(command, shell=True)
+            subprocess.run(["/bin/sh", "-c", command])
+        case {"job": seconds}:
+            job = subprocess.Popen([sys.executable, "-S", "-c", f"import time; time.sleep({seconds})"])
+            note("pid", job.pid)
+            job.wait()
+        case {"sleep": seconds}:
+            time.sleep(seconds)
+        case {"until": name}:
+            while not os.path.exists(name):
+                time.sleep(0.02)
+        case {"note": name}:
+            note(name, os.getpid())
+        case {"python": code}:
+            exec(code)
         case {"flood": text}:
             while True:
                 say(text)
