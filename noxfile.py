@@ -18,6 +18,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 FOLDERS = {"core": Path("hagicode-core")} | {
     path.parent.name: path.parent for path in sorted(Path("plugins").glob("*/pyproject.toml"))
 }
+SLOWEST = ("core", "opencode", "deepagents", "console", "fanout", "server")  # First, or a core idles at the end.
 CLI_CACHE = Path(os.environ.get("HAGICODE_HOME") or Path.home() / ".cache/hagicode-clis").absolute()
 ACPX = "acpx@0.19.1"  # An ACP client that is not ours.
 PLAYWRIGHT = "playwright==1.66.1"  # It drives the Chromium on PATH.
@@ -67,11 +68,25 @@ def workspace(session: nox.Session) -> None:
     session.run(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/workspace", *session.posargs)
 
 
+def share_bytecode(session: nox.Session) -> None:
+    """Or each venv would compile pytest and the other libraries again. Python still checks it against each source."""
+    if os.name != "posix":
+        return
+    cache = Path(".nox/bytecode").absolute()
+    (shared := cache / "libraries").mkdir(parents=True, exist_ok=True)
+    link = cache.joinpath(*Path(session.bin).absolute().parent.parts[1:], "lib")
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(shared)
+    session.env["PYTHONPYCACHEPREFIX"] = str(cache)
+
+
 @nox.session
-@nox.parametrize("name", [nox.param(name, id=name) for name in FOLDERS])
+@nox.parametrize("name", [nox.param(name, id=name) for name in dict.fromkeys([*SLOWEST, *FOLDERS])])
 def tests(session: nox.Session, name: str) -> None:
     """One distribution alone, against recorded transcripts."""
     session.install("--quiet", *requirements(name))
+    share_bytecode(session)
     session.run("pytest", "-q", "-p", "no:cacheprovider", f"tests/{name}", *session.posargs)
 
 

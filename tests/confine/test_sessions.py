@@ -1,5 +1,6 @@
 """`confine=` on a session."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -67,10 +68,16 @@ async def test_only_a_renewed_token_comes_back(machine, written, is_taken):
 
 @pytest.mark.parametrize("anyio_backend", ["asyncio", "trio"])
 async def test_stopping_ends_everything_inside(machine):
+    def sleepers():
+        for process in psutil.Process().children(True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if process.name() == "sleep":
+                    yield process
+
     script = "trap '' TERM; setsid sleep 61.5 & touch ready; sleep 61.5"
     async with hagicode.open_session("shell", **machine.options()) as session, session.stream(script):
         with anyio.fail_after(20):
-            while len(inside := [it for it in psutil.Process().children(True) if it.name() == "sleep"]) < 2:
+            while len(inside := list(sleepers())) < 2 or "ready" not in machine.listing():
                 await anyio.sleep(0.02)
         stopped = time.monotonic()
     assert time.monotonic() - stopped < 15 and not any(process.is_running() for process in inside)

@@ -27,6 +27,9 @@ class Rule(NamedTuple):
     resource: str
     effect: str
 
+    def __deepcopy__(self, memo: object) -> "Rule":
+        return self  # The test kit copies the state for every frame.
+
 
 def subagent_gates(options: Options) -> dict[str, str]:
     """A 1.x subagent inherits only its parent's denials, so these go into the server's configuration.
