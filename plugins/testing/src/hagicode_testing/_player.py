@@ -1,12 +1,17 @@
 """Acts as a CLI by playing one process of a transcript. It runs as a script, on the standard library alone."""
 
+from __future__ import annotations
+
 import json
 import os
 import re
 import sys
 import time
 from collections.abc import Iterator
-from typing import Any, NoReturn
+
+TYPE_CHECKING = False  # A suite starts this thousands of times, and `typing` would be a fifth of that.
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
 
 MISMATCH = 97
 DIED = 70
