@@ -1,6 +1,7 @@
 """What is particular to Hermes Agent."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -93,3 +94,23 @@ def test_an_administrators_settings_are_not_displaced(stand_in, tmp_path):
     stand_in.play([stand_in.say("Hello."), USED])
     stand_in.run(env={"HERMES_MANAGED_DIR": str(tmp_path)})
     assert "HERMES_MANAGED_DIR" not in stand_in.command.env and not stand_in.command.files
+
+
+async def echoed_on_another_model(agent):
+    prompt = agent.script("Use the server.", agent.mcp("demo", "echo", {"text": "marco"}), Say("Finished."))
+    options = {"model": "other-model", "mcp_servers": {"demo": agent.echo_server()}, "permissions": "allow"}
+    events = await agent.events(prompt, **options)
+    assert events[-1].result.status == "completed"
+    return any("echoed-marco" in event.output for event in events if isinstance(event, hagicode.ToolResult))
+
+
+@pytest.mark.anyio
+async def test_another_model_keeps_the_mcp_servers(agent):
+    assert await echoed_on_another_model(agent)
+
+
+@pytest.mark.anyio
+@pytest.mark.replay
+async def test_a_recording_in_which_they_were_lost_still_plays(agent):
+    with agent.replaying(Path(__file__).with_name("stored") / "without_a_second_load.jsonl"):
+        assert not await echoed_on_another_model(agent)

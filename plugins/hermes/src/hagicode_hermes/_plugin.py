@@ -17,12 +17,13 @@ from hagicode.plugin import (
     hookimpl,
 )
 from hagicode_acp import AcpCatalog, Ending, Quirks, Tool, handle_question, map_event, over_acp
-from hagicode_hermes._access import FOOTPRINT, ROUTED, ROUTING
+from hagicode_hermes._access import FOOTPRINT, ROUTING
 from hagicode_hermes._ending import by_the_frames, by_the_log, may_be_failure
 from hagicode_hermes._log import TurnLog
 from hagicode_hermes._managed import asking_setup
 from hagicode_hermes._offline import offline
 from hagicode_hermes._options import HermesOptions
+from hagicode_hermes._recordings import upgrade_recording
 from hagicode_hermes._tools import corrected_tool
 
 __all__ = ["build_command", "describe_provider", "handle_question", "map_event"]
@@ -40,11 +41,10 @@ class Hermes(Quirks[HermesOptions]):
     request_seconds = 60
     usage_adds_up = True
     reads_every_chunk = True
+    model_drops_servers = True
 
     def __init__(self, options: HermesOptions) -> None:
         super().__init__(options)
-        # So it does with any model, but recordings without an endpoint hold no second load.
-        self.model_drops_servers = (options.model or "").startswith(f"{ROUTED}:")
         self._log = TurnLog()
         self._ending: Ending | None = None
         self._held_end: End | None = None
@@ -146,6 +146,7 @@ def describe_provider() -> Provider:
         routing=ROUTING,
         footprint=FOOTPRINT,
         offline=offline,
+        upgrade_recording=upgrade_recording,
     )
     return over_acp(provider, Hermes)
 
