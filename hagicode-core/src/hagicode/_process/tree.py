@@ -157,7 +157,7 @@ def members(
             found[process.pid] = process
             return
         children.setdefault(process.ppid(), []).append(process)
-        if tree.keep_detached:
+        if tree.keep_detached or (psutil.WINDOWS and tree.pid):  # Its job holds them, so read nobody's memory.
             return
         if (has_session and _session_of(process) == tree.pid) or _is_marked(process, tree.marker, deadline):
             found[process.pid] = process
