@@ -1,5 +1,7 @@
 """A forked child inherits sessions that it can neither use nor harm."""
 
+import sys
+
 import pytest
 
 HELPERS = """
@@ -97,6 +99,7 @@ def test_async_objects_refuse_a_child_and_still_serve_the_parent(backend, run_ho
     assert run_host(HELPERS, program) == ["child", "x parent"]
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 15), reason="asyncio itself hangs in such a child if any task is pending")
 def test_a_child_that_exits_through_the_parents_event_loop_harms_nothing(run_host):
     program = """
         async def main():

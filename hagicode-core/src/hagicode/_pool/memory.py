@@ -60,7 +60,7 @@ class FileMemory(Memory):
             if not self._path.exists():
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 os.close(os.open(self._path, os.O_CREAT, 0o600))
-            with contextlib.closing(sqlite3.connect(self._path, _LOCK_SECONDS)) as database, database:
+            with contextlib.closing(sqlite3.connect(self._path, timeout=_LOCK_SECONDS)) as database, database:
                 self._prepare(database)
                 yield database
         except (OSError, sqlite3.Error) as error:
